@@ -1,0 +1,1 @@
+"""The game server: it owns documents, deals, masked views, votes and rewards."""

@@ -1,0 +1,44 @@
+"""The trainer's routes. They are between the two programs of one release, and may change."""
+
+import asyncio
+import time
+
+from fastapi import APIRouter, Response, status
+
+from spyrl_server.api.context import Id, Server
+from spyrl_server.bell import rung
+from spyrl_server.records import HeldOutOutput, Publication, RunRecord
+
+router = APIRouter(prefix="/api/trainer", include_in_schema=False)
+
+_LONG_POLL_SECONDS = 1.0
+
+
+@router.put("/policy", status_code=status.HTTP_204_NO_CONTENT)
+async def publish(server: Server, publication: Publication) -> None:
+    await server.runner.publish(publication)
+
+
+@router.put("/deal-through/{last_step}")
+async def deal_through(server: Server, last_step: Id) -> RunRecord:
+    server.runner.deal_through(last_step)
+    return await asyncio.to_thread(server.runner.record)
+
+
+@router.get("/steps/{step}/rollouts")
+async def take_rollouts(server: Server, step: Id) -> Response:
+    """All of a step's games as JSON Lines, or nothing if one is still in play after a moment."""
+    ledger, deadline = server.store.ledger, time.monotonic() + _LONG_POLL_SECONDS
+    while time.monotonic() < deadline:
+        listening = server.runner.changed.listen()
+        ready = await asyncio.to_thread(ledger.ready, step - 1, step)
+        if len(ready) == server.config.train.games_per_step:
+            lines = await asyncio.to_thread(ledger.rollouts, ready)
+            return Response(b"\n".join(lines), media_type="application/jsonl")
+        await rung(listening, deadline - time.monotonic())
+    return Response(status_code=status.HTTP_204_NO_CONTENT)
+
+
+@router.post("/held-out-outputs/{limit}")
+async def write_held_out_outputs(server: Server, limit: Id) -> list[HeldOutOutput]:
+    return await server.runner.held_out_outputs(limit)

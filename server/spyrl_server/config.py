@@ -1,0 +1,159 @@
+"""Every setting of a run. docs/configuration.md explains them."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+Share = Annotated[float, Field(ge=0, le=1)]
+ShareBelowOne = Annotated[float, Field(ge=0, lt=1)]
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        serialize_by_alias=True,
+        hide_input_in_errors=True,
+    )
+
+
+class RunConfig(Section):
+    dir: Path
+    seed: NonNegativeInt = 0
+    steps: PositiveInt = 100
+    checkpoint_every: PositiveInt = 5
+    keep_checkpoints: PositiveInt = 2
+
+
+class ModelConfig(Section):
+    name: str = "Qwen/Qwen3-4B-Instruct-2507"
+    policies: Literal["shared", "separate"] = "shared"
+    lora_rank: PositiveInt | None = None
+    lora_targets: Annotated[list[str], OneOrMany] | None = None
+    dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+
+    @model_validator(mode="after")
+    def _separate_policies_are_adapters(self) -> Self:
+        if self.policies == "separate" and self.lora_rank is None:
+            raise ValueError("separate policies are LoRA adapters: set model.lora_rank, say to 16")
+        return self
+
+
+class DataConfig(Section):
+    paths: Annotated[list[str], OneOrMany] = []
+    field: str | None = None
+    held_out: ShareBelowOne = 0.05
+
+
+class GameConfig(Section):
+    players: Annotated[int, Field(ge=3, le=9)] = 5
+    voters: PositiveInt = 5
+    mask: Share = 0.2
+    think: bool = True
+    ballot: Literal["reasoned", "scored"] = "reasoned"
+    voter_sees: Literal["document", "own_view"] = "document"
+    turns: Literal["parallel", "sequential"] = "parallel"
+    temperature: Annotated[float, Field(ge=0.01, le=2)] = 1.0
+    max_document_tokens: PositiveInt = 8192
+    max_think_tokens: PositiveInt = 1024
+    max_output_tokens: PositiveInt = 1024
+    max_vote_tokens: PositiveInt = 2048
+
+    @model_validator(mode="after")
+    def _every_seat_votes(self) -> Self:
+        if self.voter_sees == "own_view" and self.voters < self.players:
+            raise ValueError("with own_view every seat votes: raise game.voters to game.players")
+        return self
+
+
+class RewardConfig(Section):
+    beta: NonNegativeFloat = 0.1
+    lambda_: NonNegativeFloat = Field(0.1, alias="lambda")
+    rae: bool = True
+    rae_decay: ShareBelowOne = 0.9
+
+
+class GateConfig(Section):
+    """Eq. 14's thresholds, and the bounds on a phase's length."""
+
+    accuracy_to_perform: Share = 0.9
+    abstention_to_perform: Share = 0.1
+    error_to_detect: Share = 0.4
+    abstention_to_detect: Share = 0.5
+    min_updates: PositiveInt = 5
+    max_updates: PositiveInt = 20
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> Self:
+        if self.min_updates > self.max_updates:
+            raise ValueError("min_updates is above max_updates")
+        return self
+
+
+class TrainConfig(Section):
+    games_per_step: PositiveInt = 128
+    minibatches: PositiveInt = 8
+    lr: PositiveFloat = 1e-6
+    detector_lr: PositiveFloat | None = None
+    clip: PositiveFloat = 0.2
+    kl: NonNegativeFloat = 0.001
+    max_grad_norm: PositiveFloat = 1.0
+    schedule: Literal["strict", "gated", "joint", "performing_only", "detection_only"] = "strict"
+    gate: GateConfig = GateConfig()
+    smoothing: ShareBelowOne = 0.95
+    head_start: NonNegativeInt = 0
+    min_detection: Share = 0.0
+    max_staleness: NonNegativeInt = 1
+    max_logprob_gap: PositiveFloat = 1.0
+    micro_batch_tokens: PositiveInt | None = None
+    gradient_checkpointing: bool = True
+    prefix_tree: bool = True
+
+
+class EvalConfig(Section):
+    documents: NonNegativeInt = 64
+
+
+class ServerConfig(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    public_url: str | None = None
+    database_url: str | None = None
+    redis_url: str | None = None
+    players_url: str | None = None
+    batch_tokens: PositiveInt | None = None
+
+
+class Config(Section):
+    run: RunConfig
+    model: ModelConfig = ModelConfig()
+    data: DataConfig = DataConfig()
+    task: str = "summarization"
+    game: GameConfig = GameConfig()
+    reward: RewardConfig = RewardConfig()
+    train: TrainConfig = TrainConfig()
+    eval: EvalConfig = EvalConfig()
+    server: ServerConfig = ServerConfig()
+
+    @model_validator(mode="after")
+    def _a_frozen_role_has_its_own_policy(self) -> Self:
+        if self.train.schedule.endswith("_only") and self.model.policies == "shared":
+            raise ValueError(
+                f"train.schedule={self.train.schedule} freezes nothing when one model plays both "
+                "roles: set model.policies=separate and model.lora_rank"
+            )
+        return self

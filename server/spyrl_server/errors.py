@@ -1,0 +1,40 @@
+"""Errors that are somebody's to fix, as opposed to bugs."""
+
+from pydantic import ValidationError
+
+
+class UserError(Exception):
+    """A mistake in what the user asked for. The message names it, and says what to do."""
+
+
+class NotFoundError(UserError):
+    """The thing that was asked for does not exist."""
+
+
+class ConflictError(UserError):
+    """The request is well formed, but does not fit the present state."""
+
+
+class PlayersDownError(Exception):
+    """The players cannot be reached, or do not hold the weights that they should."""
+
+
+class StoppedError(Exception):
+    """The run has stopped itself, because going on would do harm. The message says why."""
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each offending key."""
+    problems = []
+    for problem in error.errors():
+        key = ".".join(str(part) for part in problem["loc"])
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            message = "unknown key"
+        problems.append(f"{key}: {message}" if key else message)
+    return "; ".join(problems)
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, for quoting in one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,166 @@
+"""A run's folder: its layout, its one writer of each kind, and what may change on resume."""
+
+import json
+import os
+import secrets
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import yaml
+from filelock import FileLock, Timeout
+from pydantic import BaseModel
+
+from spyrl_server.errors import UserError
+from spyrl_server.files import write_atomically
+from spyrl_server.settings import CONFIG_FILE, RUN_FILE, TASK_FILE, Settings
+
+FORMAT = 1
+
+MAY_CHANGE_ON_RESUME = (
+    "run.dir",
+    "run.steps",
+    "run.checkpoint_every",
+    "run.keep_checkpoints",
+    "train.max_logprob_gap",
+    "train.micro_batch_tokens",
+    "train.gradient_checkpointing",
+    "train.prefix_tree",
+    "server.host",
+    "server.port",
+    "server.public_url",
+    "server.database_url",
+    "server.redis_url",
+    "server.players_url",
+    "server.batch_tokens",
+)
+
+
+class _Record(BaseModel):
+    format: int = FORMAT
+    id: str
+    fixed: dict[str, Any] | None = None
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser()
+        self.database = self.path / "games.sqlite"
+        self.metrics = self.path / "metrics.jsonl"
+        self.checkpoints = self.path / "checkpoints"
+        self.held_out = self.path / "held_out"
+        self._record_path = self.path / RUN_FILE
+
+    @property
+    def started(self) -> bool:
+        """The settings have passed every check, and now bind the run."""
+        return self._record_path.is_file() and self._record.fixed is not None
+
+    @cached_property
+    def run_id(self) -> str:
+        """Scopes the run's rows, Redis keys and weight folders."""
+        return self._record.id
+
+    @property
+    def weights(self) -> Path:
+        """Holds a folder for each published policy version that the players may still need."""
+        return self.path / "weights" / self.run_id
+
+    @contextmanager
+    def locked(self, writer: Literal["server", "trainer"]) -> Iterator[None]:
+        """The system frees the lock when its process dies, however it dies."""
+        lock = FileLock(self.path / f".{writer}.lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise UserError(
+                f"{self.path} is in use by another {writer}: stop it, or use a new run.dir"
+            ) from error
+        except OSError as error:
+            raise UserError(f"cannot write to run.dir {self.path}: {error.strerror}") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def claim(self) -> None:
+        """Make this a run's folder, unless a run would write over somebody's files here."""
+        if self._record_path.is_file():
+            return
+        for name in (CONFIG_FILE, TASK_FILE, self.metrics.name, self.checkpoints.name):
+            if (self.path / name).exists():
+                raise UserError(f"{self.path} holds {name} but is no run: use a new run.dir")
+        write_atomically(self._record_path, _Record(id=uuid.uuid4().hex[:16]).model_dump_json())
+
+    def check(self, settings: Settings) -> None:
+        """Refuse settings that would make this a different run."""
+        before = (self._record.fixed or {}) if self.started else {}
+        changes = [
+            f"the task's {key.removeprefix('task.')} has changed"
+            if key.startswith("task.")
+            else f"{key} was {json.dumps(before[key])} and is now {json.dumps(value)}"
+            for key, value in _fixed(settings).items()
+            if before.get(key, value) != value
+        ]
+        if changes:
+            raise UserError(
+                f"cannot resume {self.path}: {'; '.join(changes)}. Use a new run.dir for a new run."
+            )
+
+    def save(self, settings: Settings) -> None:
+        values = settings.config.model_dump(mode="json")
+        for key, value in values["server"].items():
+            if key.endswith("url") and value:
+                values["server"][key] = without_credentials(value)
+        task = settings.task.model_dump(mode="json", exclude_unset=True)
+        write_atomically(self.path / TASK_FILE, yaml.safe_dump(task, sort_keys=False))
+        write_atomically(self.path / CONFIG_FILE, yaml.safe_dump(values, sort_keys=False))
+        record = _Record(id=self.run_id, fixed=_fixed(settings))
+        write_atomically(self._record_path, record.model_dump_json(indent=2))
+
+    def token(self) -> str:
+        """The operator's token: SPYRL_TOKEN, or else one made once, that only its owner reads."""
+        if given := os.environ.get("SPYRL_TOKEN"):
+            return given
+        path = self.path / "token"
+        if not path.exists():
+            write_atomically(path, secrets.token_urlsafe(24), mode=0o600)
+        return path.read_text().strip()
+
+    @property
+    def _record(self) -> _Record:
+        values = json.loads(self._record_path.read_bytes())
+        check_format(values["format"], FORMAT, self.path)
+        return _Record(**values)
+
+
+def without_credentials(url: str) -> str:
+    """The URL with no password, whether before the host or in the query."""
+    parts = urlsplit(url)
+    bare = url.replace(f":{parts.password}@", "@", 1).replace("//@", "//", 1)
+    kept = "&".join(pair for pair in parts.query.split("&") if "password=" not in pair)
+    return bare.partition("?")[0] + (f"?{kept}" if kept else "")
+
+
+def check_format(found: int, known: int, path: Path) -> None:
+    if found > known:
+        raise UserError(f"{path} was written by a later SpyRL: upgrade to open it")
+
+
+def _fixed(settings: Settings) -> dict[str, object]:
+    """A task counts by its content, not by where its file is."""
+    values = _flat(settings.config.model_dump(mode="json") | {"task": settings.task.rules()})
+    return {key: value for key, value in values.items() if key not in MAY_CHANGE_ON_RESUME}
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for key, value in values.items():
+        name = prefix + key
+        flat |= _flat(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat

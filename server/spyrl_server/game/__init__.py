@@ -1,0 +1,1 @@
+"""The rules of the game as pure functions: no I/O, no torch."""

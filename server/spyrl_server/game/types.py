@@ -1,0 +1,84 @@
+"""A game passes through these types in order: Deal, Performance, Vote, Outcome."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+Seat: TypeAlias = int
+"""Seats count from 1."""
+
+MARKER = "[...]"
+"""Stands in the spy's view where the hidden text was."""
+
+
+class Role(StrEnum):
+    CIVILIAN = "civilian"
+    SPY = "spy"
+
+
+class Stage(StrEnum):
+    """The two jobs that a model does in a game. Each may have a policy of its own."""
+
+    PERFORMING = "performing"
+    DETECTION = "detection"
+
+
+class Status(StrEnum):
+    PERFORMING = "performing"
+    VOTING = "voting"
+    FINISHED = "finished"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Span:
+    """Characters `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Deal:
+    document: str
+    players: int
+    spy: Seat
+    hidden: Span
+
+    @property
+    def seats(self) -> range:
+        return range(1, self.players + 1)
+
+    def role(self, seat: Seat) -> Role:
+        """What the seat is told. With nothing hidden, nobody is told that they are the spy."""
+        masked = seat == self.spy and self.hidden.start < self.hidden.end
+        return Role.SPY if masked else Role.CIVILIAN
+
+    def view(self, seat: Seat) -> str:
+        """Eq. 5: the document as this seat sees it."""
+        if self.role(seat) is Role.CIVILIAN:
+            return self.document
+        return self.document[: self.hidden.start] + MARKER + self.document[self.hidden.end :]
+
+
+@dataclass(frozen=True)
+class Performance:
+    output: str
+    thoughts: str = ""
+
+
+@dataclass(frozen=True)
+class Vote:
+    choice: Seat | None
+    """None abstains."""
+    thoughts: str = ""
+    forced: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    tally: dict[Seat, int]
+    seat_rewards: dict[Seat, float]
+    voter_rewards: list[float]
+    caught: bool
+    """The spy drew more votes than any other seat."""

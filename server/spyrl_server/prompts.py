@@ -1,0 +1,111 @@
+"""Prompts as token ids. The document comes first, so that a game's prompts share a prefix."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from spyrl_server.config import GameConfig
+from spyrl_server.errors import UserError
+from spyrl_server.game.replies import (
+    ABSTAIN,
+    ANSWER_CUE,
+    THINK_OPEN,
+    VOTE_CUE,
+    with_thinking_closed,
+)
+from spyrl_server.game.types import Role, Seat
+from spyrl_server.prefixes import Tokens
+from spyrl_server.tasks import Task
+from spyrl_server.vocabulary import Vocabulary
+
+_SLACK = 16
+"""Tokens for what the marker, the quoting and re-encoding can add to a document or an output."""
+
+
+class Prompter:
+    def __init__(self, task: Task, game: GameConfig, vocabulary: Vocabulary) -> None:
+        self.task, self.game, self.vocabulary = task, game, vocabulary
+        self._frames = {think: vocabulary.frame(think=think) for think in (True, False)}
+        self._quote_limit = game.max_output_tokens * 5 // 4 + _SLACK
+        self._quote = lru_cache(maxsize=1024)(self._quoted)
+        self.no_yes = vocabulary.first_tokens(["No", "Yes"])
+        self.ballot = vocabulary.first_tokens([*map(str, range(1, game.players + 1)), ABSTAIN])
+        """A token for each seat, then one that abstains."""
+
+    def cut(self, document: str) -> str:
+        return self.vocabulary.cut(document, self.game.max_document_tokens)
+
+    def document(self, view: str) -> Tokens:
+        """A view's tokens, to pass to the methods below. It cannot close its own tag."""
+        safe = re.sub(rf"</(?=\s*{re.escape(self.task.tag)})", r"<\\/", view, flags=re.IGNORECASE)
+        return self.vocabulary.text(safe)[: self.game.max_document_tokens + _SLACK]
+
+    def plain(self, document: Tokens) -> Tokens:
+        text = self.task.plain_text(think=self.game.think)
+        return self._prompt(document, text, think=self.game.think)
+
+    def perform(self, view: Tokens, role: Role, earlier: Sequence[str]) -> Tokens:
+        text = self.task.perform_text(
+            role,
+            players=self.game.players,
+            think=self.game.think,
+            earlier=[self._quote(output) for output in earlier],
+        )
+        return self._prompt(view, text, think=self.game.think)
+
+    def vote(self, view: Tokens, outputs: Sequence[str], seat: Seat | None) -> Tokens:
+        text = self.task.vote_text([self._quote(output) for output in outputs], seat)
+        return self._prompt(view, text, think=True)
+
+    def match(self, view: Tokens, output: str) -> Tokens:
+        return self._prompt(view, self.task.match_text(self._quote(output)), think=False)
+
+    def reply_text(self, tokens: Tokens, *, think: bool) -> str:
+        """A reply as text, led by the think tag if the chat template has opened one."""
+        opened = with_thinking_closed(self._frames[think][1], "")
+        return (THINK_OPEN if opened else "") + self.vocabulary.decode(tokens)
+
+    def cued(self, sequence: Tokens, text: str, cue: str) -> Tokens:
+        """A prompt that goes on from a reply, whose text is `text`, with a cue of ours."""
+        ended = sequence[-1] in self.vocabulary.end_tokens
+        so_far = sequence[:-1] if ended else sequence
+        return so_far + self.vocabulary.markup(with_thinking_closed(text, cue))
+
+    def longest(self) -> int:
+        """The most tokens that a prompt and its reply can come to."""
+        game = self.game
+        cue = max(len(self.cued((0,), THINK_OPEN, cue)) for cue in (ANSWER_CUE, VOTE_CUE))
+        earlier = game.players - 1 if game.turns == "sequential" else 0
+        prompts = [self.plain(()), *(self.perform((), role, [""] * earlier) for role in Role)]
+        performing = max(map(len, prompts)) + earlier * self._quote_limit + game.max_output_tokens
+        if game.think:
+            performing += game.max_think_tokens + cue
+        if game.ballot == "scored":
+            voting = len(self.match((), "")) + self._quote_limit + 1
+        else:
+            voting = max(len(self.vote((), [""] * game.players, seat)) for seat in (None, 1))
+            voting += game.players * self._quote_limit + game.max_vote_tokens + cue
+        return game.max_document_tokens + _SLACK + max(performing, voting)
+
+    def check_context(self, context: int, owner: str) -> None:
+        if (needed := self.longest()) > context:
+            raise UserError(
+                f"a game can need {needed:,} tokens, but the context of {owner} holds {context:,}: "
+                "lower game.max_document_tokens, game.max_output_tokens, game.max_think_tokens "
+                "or game.max_vote_tokens"
+            )
+
+    def _prompt(self, view: Tokens, instruction: str, *, think: bool) -> Tokens:
+        before, after = self._frames[think]
+        opening = f"{self.task.opening.strip()}\n\n".lstrip()
+        return (
+            self.vocabulary.markup(f"{before}{opening}<{self.task.tag}>\n")
+            + view
+            + self.vocabulary.text(f"\n</{self.task.tag}>\n\n{instruction}")
+            + self.vocabulary.markup(after)
+        )
+
+    def _quoted(self, output: str) -> str:
+        """Every line is marked, so none can pass for a seat's label or an instruction."""
+        quoted = "\n".join(f"> {line}".rstrip() for line in output.splitlines() or [""])
+        return self.vocabulary.cut(quoted, self._quote_limit)

@@ -1,0 +1,177 @@
+"""Keeps the players on the latest policy and the queue full, with many games in play at once."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from sqlalchemy.exc import OperationalError
+
+from spyrl_server.bell import Bell, rung
+from spyrl_server.errors import PlayersDownError, first_line
+from spyrl_server.files import remove
+from spyrl_server.folder import RunFolder
+from spyrl_server.players import Players, Policy
+from spyrl_server.records import HeldOutOutput, Publication, RunRecord
+from spyrl_server.referee import Referee
+from spyrl_server.settings import Settings
+from spyrl_server.store import Store
+from spyrl_server.store.games import Opening
+from spyrl_server.store.ledger import Published
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_RETRY_SECONDS = 1.0
+
+
+class Runner:
+    def __init__(
+        self,
+        settings: Settings,
+        folder: RunFolder,
+        store: Store,
+        players: Players,
+        referee: Referee,
+    ) -> None:
+        self._settings, self._folder, self._store = settings, folder, store
+        self._players, self._referee = players, referee
+        self.changed = Bell()
+        """Rings when a game ends or a policy is published or loaded."""
+        self._work = Bell()
+        self._tasks = asyncio.TaskGroup()
+        self._playing: dict[Opening, asyncio.Task[None]] = {}
+        self._dealing = asyncio.Lock()
+        self._loaded: Policy | None = None
+        self._last_step: int | None = None
+        self._waiting_for: str | None = None
+
+    async def run(self) -> None:
+        """Runs until it is cancelled. A bug in any game ends it too."""
+        await asyncio.to_thread(self._store.games.fail_all_unfinished, "the server was stopped")
+        async with self._tasks:
+            while True:
+                listening = self._work.listen()
+                try:
+                    await self._catch_up()
+                except PlayersDownError as error:
+                    self._wait_for(f"the players: {error}")
+                except OperationalError as error:
+                    self._wait_for(f"the database: {first_line(error.orig or error)}")
+                else:
+                    self._wait_for(None)
+                    await listening.wait()
+                    continue
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def deal_through(self, last_step: int) -> None:
+        """A trainer is there. Until one has said so, no training game is dealt."""
+        self._last_step = last_step
+        self._work.ring()
+
+    async def publish(self, publication: Publication) -> None:
+        async with self._dealing:
+            before = await asyncio.to_thread(self._store.ledger.latest)
+            await asyncio.to_thread(self._store.ledger.publish, publication)
+            if before and publication.step < before.step:
+                for opening, task in self._playing.items():
+                    if opening.slot is not None:
+                        task.cancel()
+        self._work.ring()
+        self.changed.ring()
+
+    async def exhibit(self, document_id: int) -> int:
+        """Start a game that is not for training. The system's randomness deals it."""
+        await asyncio.to_thread(self._store.documents.get, document_id)
+        opening = await asyncio.to_thread(
+            self._store.games.open, self._settings.task.name, document_id, secrets.randbits(63)
+        )
+        self._start(opening)
+        return opening.id
+
+    async def held_out_outputs(self, limit: int) -> list[HeldOutOutput]:
+        """The latest policy's work on the first held-out documents."""
+        page = await asyncio.to_thread(self._store.documents.page, held_out=True, limit=limit)
+        return await self._with_players(
+            lambda: asyncio.gather(*map(self._referee.perform_plainly, page.items))
+        )
+
+    def record(self) -> RunRecord:
+        latest = self._store.ledger.latest()
+        step = latest.step if latest else 0
+        return RunRecord(
+            id=self._folder.run_id,
+            step=step,
+            steps=self._last_step or self._settings.config.run.steps,
+            phase=latest.phase if latest else None,
+            policy_version=latest.version if latest else None,
+            queue=self._store.ledger.queue(step),
+            waiting_for=self._waiting_for,
+        )
+
+    async def _catch_up(self) -> None:
+        latest = await asyncio.to_thread(self._store.ledger.latest)
+        if (policy := self._policy(latest)) != self._loaded:
+            self._loaded = None
+            await self._players.load(policy)
+            self._loaded = policy
+            self.changed.ring()
+            await asyncio.to_thread(self._remove_weights_before, policy.version)
+        async with self._dealing:
+            if latest and self._last_step:
+                openings = await asyncio.to_thread(self._deal, latest, self._last_step)
+                for opening in openings:
+                    self._start(opening)
+
+    def _deal(self, loaded: Published, last_step: int) -> list[Opening]:
+        if loaded != self._store.ledger.latest():
+            return []  # a newer policy came during the load
+        return self._store.ledger.deal(self._settings.task.name, loaded, last_step)
+
+    def _start(self, opening: Opening) -> None:
+        task = self._playing[opening] = self._tasks.create_task(self._play(opening))
+        task.add_done_callback(lambda _: self._playing.pop(opening))
+
+    async def _play(self, opening: Opening) -> None:
+        try:
+            if opening.slot is None:
+                await self._with_players(lambda: self._referee.play(opening))
+            else:
+                await self._referee.play(opening)
+        except PlayersDownError as error:
+            self._loaded = None
+            await asyncio.to_thread(self._store.games.fail, opening.id, str(error))
+            self._work.ring()
+        self.changed.ring()
+
+    async def _with_players(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do the work once the players hold the latest policy."""
+        while True:
+            listening = self.changed.listen()
+            if self._loaded == self._policy(await asyncio.to_thread(self._store.ledger.latest)):
+                break
+            if self._waiting_for:
+                raise PlayersDownError(f"waiting for {self._waiting_for}")
+            await rung(listening, _RETRY_SECONDS)
+        try:
+            return await work()
+        except PlayersDownError:
+            self._loaded = None
+            self._work.ring()
+            raise
+
+    def _policy(self, published: Published | None) -> Policy:
+        if published is None:
+            return Policy(0, None)
+        return Policy(published.version, self._folder.weights / str(published.version))
+
+    def _remove_weights_before(self, version: int) -> None:
+        for folder in self._folder.weights.glob("[0-9]*"):
+            if int(folder.name) < version:
+                remove(folder)
+
+    def _wait_for(self, part: str | None) -> None:
+        if part and part != self._waiting_for:
+            log.warning("Waiting for %s", part)
+        self._waiting_for = part

@@ -1,0 +1,48 @@
+"""Which document a slot of the queue plays: each training document once an epoch."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Row, func
+
+from spyrl_server.game.deal import epoch_order
+from spyrl_server.store.database import Rows
+from spyrl_server.store.tables import documents, epochs
+
+
+class Epochs:
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._order: tuple[tuple[int, int], Sequence[int]] = ((-1, -1), ())
+
+    def document_for(self, rows: Rows, slot: int) -> int | None:
+        """None while there are no training documents. A slot's document never changes."""
+        epoch = self._holding(rows, slot)
+        if epoch is None:
+            return None
+        key = (epoch.number, epoch.last_document)
+        if self._order[0] != key:
+            ids = rows.select(documents, documents.c.id).where(
+                ~documents.c.held_out, documents.c.id <= epoch.last_document
+            )
+            self._order = (
+                key,
+                epoch_order(rows.run(ids).scalars().all(), self._seed, epoch.number),
+            )
+        return self._order[1][slot - epoch.first_slot]
+
+    def _holding(self, rows: Rows, slot: int) -> Row[tuple[int, ...]] | None:
+        latest = rows.select(epochs).where(epochs.c.first_slot <= slot)
+        while True:
+            epoch = rows.run(latest.order_by(epochs.c.number.desc()).limit(1)).first()
+            first_slot = epoch.first_slot + epoch.size if epoch else 0
+            if slot < first_slot:
+                return epoch
+            training = rows.select(documents, func.count(), func.max(documents.c.id))
+            size, last = rows.run(training.where(~documents.c.held_out)).one()
+            if not size:
+                return None
+            number = epoch.number + 1 if epoch else 0
+            rows.insert(
+                epochs,
+                [{"number": number, "first_slot": first_slot, "size": size, "last_document": last}],
+            )

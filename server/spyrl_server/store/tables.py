@@ -1,0 +1,146 @@
+"""The schema. Every row belongs to one run; a change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Dialect,
+    Double,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(referred_table_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_unique",
+    }
+)
+
+
+class AnyText(TypeDecorator[str]):
+    """Text kept as UTF-8 bytes, because a Postgres text column refuses NUL."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode(errors="replace")
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
+def _table(name: str, *parts: Any) -> Table:
+    return Table(name, metadata, Column("run_id", String(32), primary_key=True), *parts)
+
+
+def _game_table(name: str, *parts: Any) -> Table:
+    of_a_game = ForeignKeyConstraint(["run_id", "game_id"], ["games.run_id", "games.id"])
+    return _table(name, _key("game_id"), of_a_game, *parts)
+
+
+def _key(name: str) -> Column[int]:
+    return Column(name, Integer, primary_key=True)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+documents = _table(
+    "documents",
+    _key("id"),
+    _required("digest", LargeBinary),
+    _required("held_out", Boolean),
+    _required("source", AnyText),
+    _required("text", AnyText),
+    UniqueConstraint("run_id", "digest"),
+    Index("documents_by_split", "run_id", "held_out", "id"),
+)
+
+# An epoch covers the training documents up to `last_document`, so later ones join the next.
+epochs = _table(
+    "epochs",
+    _key("number"),
+    _required("first_slot", Integer),
+    _required("size", Integer),
+    _required("last_document", Integer),
+)
+
+games = _table(
+    "games",
+    _key("id"),
+    # Its place in the trainer's queue; null for a game that will never be trained on.
+    Column("slot", Integer),
+    _required("status", String(16)),
+    _required("task", AnyText),
+    Column("document_id", Integer),
+    _required("seed", BigInteger),
+    Column("document_length", Integer),
+    Column("spy", Integer),
+    Column("hidden_start", Integer),
+    Column("hidden_end", Integer),
+    Column("caught", Boolean),
+    Column("policy_version", Integer),
+    Column("newest_version", Integer),
+    Column("failure", AnyText),
+    ForeignKeyConstraint(["run_id", "document_id"], ["documents.run_id", "documents.id"]),
+    UniqueConstraint("run_id", "slot"),
+    CheckConstraint("status <> 'failed' OR slot IS NULL", name="a_failed_game_has_no_slot"),
+    Index("games_by_status", "run_id", "status", "id"),
+    Index("games_by_document", "run_id", "document_id", "id"),
+    Index("games_by_version", "run_id", "policy_version", "id"),
+)
+
+seats = _game_table(
+    "seats",
+    _key("seat"),
+    _required("human", Boolean),
+    _required("output", AnyText),
+    _required("thoughts", AnyText),
+    _required("votes", Integer),
+    _required("reward", Double),
+)
+
+votes = _game_table(
+    "votes",
+    _key("voter"),
+    _required("human", Boolean),
+    Column("choice", Integer),
+    _required("thoughts", AnyText),
+    _required("forced", Boolean),
+    _required("reward", Double),
+)
+
+rollouts = _game_table("rollouts", _required("data", LargeBinary))
+
+# The key lets a game count at most once in each phase.
+trainings = _game_table(
+    "trainings",
+    Column("phase", String(16), primary_key=True),
+    _required("step", Integer),
+    Index("trainings_by_step", "run_id", "step"),
+)
+
+updates = _table("updates", _key("step"), _required("metrics", JSON))
+
+policies = _table(
+    "policies",
+    _key("version"),
+    _required("since", Integer),
+    _required("step", Integer),
+    _required("phase", String(16)),
+)

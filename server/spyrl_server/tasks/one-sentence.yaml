@@ -1,0 +1,24 @@
+# Summaries of short passages, with prompts that a very small model can follow. `demo` plays it.
+tag: text
+degradation: span
+game: {mask: 0.8, think: false, ballot: scored, max_document_tokens: 128, max_output_tokens: 24}
+
+plain: Summarize the text in one sentence.
+perform: |
+  {% for output in earlier %}
+  Player {{ loop.index }} wrote:
+  {{ output }}
+  {% endfor %}
+  Summarize the text in one sentence.
+
+vote: |
+  {% for output in outputs %}
+  Player {{ loop.index }} wrote:
+  {{ output }}
+  {% endfor %}
+  One player saw only part of the text. Put that player's number inside \boxed{}.
+
+match: |
+  Summary:
+  {{ output }}
+  Does it match the text?

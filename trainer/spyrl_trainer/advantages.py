@@ -1,0 +1,77 @@
+"""From rewards to advantages: within a game for voters, against a role's baseline for seats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, pstdev
+
+from spyrl_server.config import RewardConfig
+from spyrl_server.game.types import Stage
+from spyrl_server.records import Phase
+from spyrl_server.rollout import Action, Rollout
+
+EPSILON = 1e-6
+_RESIDUE = 1e-9
+"""A spread this small is rounding, which dividing by it would blow up into a signal."""
+
+
+@dataclass(frozen=True)
+class Example:
+    stage: Stage
+    actions: tuple[Action, ...]
+    advantage: float
+
+    @property
+    def tokens(self) -> int:
+        return sum(len(action.logprobs) for action in self.actions)
+
+
+@dataclass
+class Baselines:
+    spy: float = 0.0
+    civilian: float = 0.0
+
+
+def examples_of(
+    games: Sequence[Rollout], phase: Phase, baselines: Baselines, config: RewardConfig
+) -> list[list[Example]]:
+    """Each game's examples, for games in the order of the deal. It moves the baselines."""
+    examples: list[list[Example]] = [[] for _ in games]
+    for stage in phase.stages:
+        advantages = (
+            performer_advantages(games, baselines, config)
+            if stage is Stage.PERFORMING
+            else [detector_advantages([vote.reward for vote in game.votes]) for game in games]
+        )
+        for own, game, values in zip(examples, games, advantages, strict=True):
+            pairs = zip(game.samples(stage), values, strict=True)
+            own += [Example(stage, sample.actions, value) for sample, value in pairs]
+    return examples
+
+
+def detector_advantages(rewards: Sequence[float]) -> list[float]:
+    """Eq. 8."""
+    mean, spread = fmean(rewards), pstdev(rewards)
+    return [
+        (reward - mean) / (spread + EPSILON) if spread > _RESIDUE else 0.0 for reward in rewards
+    ]
+
+
+def performer_advantages(
+    games: Sequence[Rollout], baselines: Baselines, config: RewardConfig
+) -> list[list[float]]:
+    """Eq. 12 and 13, then one scale for the whole step."""
+    unscaled = []
+    for game in games:
+        rewards = {seat: sample.reward for seat, sample in enumerate(game.performances, 1)}
+        if config.rae:
+            civilians = fmean(reward for seat, reward in rewards.items() if seat != game.spy)
+            baselines.spy += (1 - config.rae_decay) * (rewards[game.spy] - baselines.spy)
+            baselines.civilian += (1 - config.rae_decay) * (civilians - baselines.civilian)
+        unscaled.append(
+            [
+                reward - (baselines.spy if seat == game.spy else baselines.civilian)
+                for seat, reward in rewards.items()
+            ]
+        )
+    spread = pstdev(value for game in unscaled for value in game)
+    return [[value / spread if spread > _RESIDUE else 0.0 for value in game] for game in unscaled]

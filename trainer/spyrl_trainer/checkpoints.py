@@ -1,0 +1,78 @@
+"""Checkpoints: whole or absent, and only the last few."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+from safetensors import SafetensorError
+
+from spyrl_server.errors import StoppedError
+from spyrl_server.files import appearing_whole, remove
+from spyrl_server.folder import check_format
+from spyrl_server.records import Update
+from spyrl_trainer.advantages import Baselines
+from spyrl_trainer.schedule import Schedule
+
+FORMAT = 1
+_STATE_FILE = "state.json"
+
+
+class State(BaseModel):
+    """All of the trainer but its tensors.
+
+    It needs no generator's state: the update draws nothing, and a game's draws follow from the
+    run's seed and the game's number.
+    """
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    format: int = FORMAT
+    schedule: Schedule
+    baselines: Baselines
+    history: list[Update]
+
+    @property
+    def step(self) -> int:
+        return len(self.history)
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, keep: int) -> None:
+        self._folder, self._keep = folder, keep
+
+    def latest(self) -> Path | None:
+        return max(self._all(), default=None)
+
+    def save(self, state: State, write_tensors: Callable[[Path], None]) -> None:
+        for leftover in self._folder.glob(".*"):
+            remove(leftover)
+        with written(self._folder / f"step-{state.step:06}") as draft:
+            write_tensors(draft)
+            (draft / _STATE_FILE).write_text(state.model_dump_json())
+        for old in sorted(self._all())[: -self._keep]:
+            remove(old.rename(old.with_name(f".{old.name}")))  # never half there under its name
+
+    def _all(self) -> list[Path]:
+        return list(self._folder.glob("step-*"))
+
+
+def read_state(checkpoint: Path) -> State:
+    values = json.loads((checkpoint / _STATE_FILE).read_bytes())
+    check_format(values["format"], FORMAT, checkpoint)
+    return State(**values)
+
+
+@contextmanager
+def written(folder: Path) -> Iterator[Path]:
+    """A folder that appears whole. If it cannot be written, the run stops and says why."""
+    try:
+        with appearing_whole(folder) as draft:
+            draft.mkdir()
+            yield draft
+    except (OSError, SafetensorError) as error:
+        raise StoppedError(
+            f"cannot write {folder} ({error}). Earlier checkpoints are intact: "
+            "make room, and run the same command again."
+        ) from error

@@ -1,0 +1,3 @@
+from spyrl_trainer.cli import main
+
+main()

@@ -1,0 +1,135 @@
+"""The policy in training: one update, its weights for the players, its state for a checkpoint."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from spyrl_server.config import Config
+from spyrl_server.game.types import Stage
+from spyrl_server.players import adapter_for
+from spyrl_server.records import Phase
+from spyrl_server.rollout import Action, Reply
+from spyrl_trainer.advantages import Example
+from spyrl_trainer.engine import Engine, TorchEngine
+from spyrl_trainer.loss import logprobs_under, token_losses
+from spyrl_trainer.model.network import Network
+from spyrl_trainer.model.weights import write_weights
+from spyrl_trainer.optimizer_state import restore_state, save_state
+from spyrl_trainer.packing import MicroBatch, micro_batches, split_evenly
+
+log = logging.getLogger(__name__)
+
+_MICRO_BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+_FILLER = Example(Stage.PERFORMING, (Reply((0, 0), (0.0,), 0),), 0.0)
+
+
+@dataclass(frozen=True)
+class Report:
+    loss: float
+    kl: float
+    grad_norm: float
+    logprob_gap: float
+
+
+class Learner:
+    def __init__(
+        self, config: Config, engine: Callable[[Network, float], Engine] = TorchEngine
+    ) -> None:
+        self._config, train = config, config.train
+        self.network = Network(config.model, tree=train.prefix_tree, seed=config.run.seed)
+        self.network.prepare_to_train(gradient_checkpointing=train.gradient_checkpointing)
+        self._budget = train.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.network.device.type]
+        if self.network.why_rows:
+            log.warning("Training one sample a row, which is slower: %s.", self.network.why_rows)
+            self._budget = 0
+        self._frozen_start = None
+        if train.kl and not config.model.lora_rank:
+            self._frozen_start = Network(config.model, tree=train.prefix_tree).requires_grad_(False)
+        self.engine = engine(self.network, train.max_grad_norm)
+        self._steps = dict.fromkeys(self.network.adapters, 0)
+
+    def update(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
+        parts = split_evenly(games, self._config.train.minibatches)
+        reports = [self._step(phase, part) for part in parts]
+        return Report(
+            loss=fmean(report.loss for report in reports),
+            kl=fmean(report.kl for report in reports),
+            grad_norm=fmean(report.grad_norm for report in reports),
+            logprob_gap=reports[0].logprob_gap,  # the later ones include this update's own steps
+        )
+
+    def publish(self, folder: Path) -> None:
+        """Write the weights for the players, in the precision that they compute in."""
+        tensors = {}
+        for parameters in self.network.trained.values():
+            for name, parameter in parameters.items():
+                whole = self.engine.read(parameter, "weights")
+                if self.engine.rank == 0:
+                    tensors[name] = whole.to("cpu", self.network.dtype)
+        if self.engine.rank == 0:
+            write_weights(self.network, tensors, folder)
+
+    def save(self, folder: Path) -> None:
+        """Whole fp32 tensors by name, so that any number of ranks can take them up."""
+        save_state(self.network, self.engine, self._steps, folder)
+
+    def restore(self, folder: Path) -> None:
+        self._steps = restore_state(self.network, self.engine, folder)
+
+    def _step(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
+        """One optimizer step on the mean loss over all of these games' sampled tokens."""
+        tokens = sum(example.tokens for game in games for example in game)
+        rates = self._rates(phase)
+        sums = torch.zeros(3, device=self.network.device)
+        for adapter in rates:
+            self.network.use(adapter)
+            own = [[e for e in game if self._adapter(e.stage) == adapter] for game in games]
+            by_rank = micro_batches(own, self._budget, self.engine.ranks)
+            mine = by_rank[self.engine.rank]
+            for batch in mine:
+                sums += self._backward(batch, weight=1 / tokens)
+            for _ in range(max(map(len, by_rank)) - len(mine)):  # every rank joins every pass
+                self._backward([_FILLER], weight=0.0)
+        norm = self.engine.step(rates)
+        if math.isfinite(norm):
+            self._steps |= {adapter: self._steps[adapter] + 1 for adapter in rates}
+        loss, kl, gap = (self.engine.total(sums) / tokens).tolist()
+        return Report(loss, kl, norm, gap)
+
+    def _backward(self, batch: MicroBatch, weight: float) -> Tensor:
+        actions = [action for example in batch for action in example.actions]
+        reference = self._reference(actions) if self._config.train.kl else None
+        logprobs = logprobs_under(self.engine.module, actions, self._config.game.temperature)
+        losses = token_losses(
+            logprobs,
+            sampled=logprobs.new_tensor([value for action in actions for value in action.logprobs]),
+            reference=logprobs.detach() if reference is None else reference,
+            advantages=logprobs.new_tensor([e.advantage for e in batch for _ in range(e.tokens)]),
+            clip=self._config.train.clip,
+            kl_weight=self._config.train.kl,
+        )
+        self.engine.backward(losses.loss.sum() * weight)
+        return torch.stack([losses.loss.detach().sum(), losses.kl.sum(), losses.gap.sum()])
+
+    @torch.no_grad()
+    def _reference(self, actions: Sequence[Action]) -> Tensor:
+        """The starting model: a frozen copy, or under LoRA the base weights themselves."""
+        with nullcontext() if self._frozen_start else self.network.without_adapters():
+            model = self._frozen_start or self.engine.module
+            return logprobs_under(model, actions, self._config.game.temperature)
+
+    def _rates(self, phase: Phase) -> dict[str | None, float]:
+        """The adapters that this phase trains. One that plays both roles at once takes `lr`."""
+        train = self._config.train
+        by_stage = {Stage.DETECTION: train.detector_lr or train.lr, Stage.PERFORMING: train.lr}
+        return {self._adapter(s): rate for s, rate in by_stage.items() if s in phase.stages}
+
+    def _adapter(self, stage: Stage) -> str | None:
+        return adapter_for(self._config.model, stage)

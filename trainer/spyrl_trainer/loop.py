@@ -1,0 +1,160 @@
+"""The training loop."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from spyrl_server.config import Config
+from spyrl_server.errors import StoppedError, UserError
+from spyrl_server.folder import RunFolder
+from spyrl_server.records import Publication
+from spyrl_server.rollout import Rollout
+from spyrl_trainer import metrics
+from spyrl_trainer.advantages import Baselines, examples_of
+from spyrl_trainer.checkpoints import Checkpoints, State, read_state, written
+from spyrl_trainer.client import ServerClient
+from spyrl_trainer.compute import Compute
+from spyrl_trainer.evaluation.held_out import HeldOut
+from spyrl_trainer.learner import Learner
+from spyrl_trainer.queues import Queue
+from spyrl_trainer.schedule import Schedule
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_LONG_WAIT_SECONDS = 60.0
+_LAST_WORD_SECONDS = 5.0
+
+
+class _InterruptedError(Exception):
+    pass
+
+
+@dataclass
+class Trainer:
+    config: Config
+    folder: RunFolder
+    learner: Learner
+    compute: Compute
+    server: ServerClient
+    queue: Queue
+    stop: asyncio.Event
+    """Once it is set, the update in hand is finished and saved."""
+    show: Callable[[State], None]
+
+    def __post_init__(self) -> None:
+        self.state = State(
+            schedule=Schedule.start(self.config.train), baselines=Baselines(), history=[]
+        )
+        self._checkpoints = Checkpoints(self.folder.checkpoints, self.config.run.keep_checkpoints)
+        self._saved_step = self._first_version = self.version = 0
+        self._clock = time.monotonic()
+
+    async def run(self) -> None:
+        with suppress(_InterruptedError):
+            await self._resume()
+            while self.state.step < self.config.run.steps:
+                games = await self._unless_stopped(self._take(self.state.step + 1))
+                await self._update(games)
+                await self._publish(self.version + 1)
+                if self.state.step % self.config.run.checkpoint_every == 0:
+                    await self._save()
+            await self._save()
+            await self._evaluate()
+        await self._save()
+
+    async def _resume(self) -> None:
+        """The checkpoint wins: the log, the database and the players all go back to it."""
+        if checkpoint := self._checkpoints.latest():
+            self.state = read_state(checkpoint)
+            self._saved_step = self.state.step
+            await self.compute(partial(self.learner.restore, checkpoint))
+            log.info("Resuming after step %d.", self.state.step)
+        run = await self._unless_stopped(self.server.run())
+        if run.id != self.folder.run_id:
+            raise UserError(f"the game server hosts another run than the one in {self.folder.path}")
+        self._first_version = 0 if run.policy_version is None else run.policy_version + 1
+        metrics.rewrite_log(self.folder.metrics, self.state.history)
+        await self._publish(self._first_version)
+        if self.state.step == 0:
+            await self._evaluate()
+        self._clock = time.monotonic()
+        self.show(self.state)
+
+    async def _take(self, step: int) -> list[Rollout]:
+        """The step's games, in the order of the deal, however long the slowest one takes."""
+        said = time.monotonic()
+        while True:
+            run = await self.server.deal_through(self.config.run.steps)
+            if games := await self.queue.poll(step):
+                return sorted(games, key=lambda game: game.slot)
+            if time.monotonic() - said > _LONG_WAIT_SECONDS:
+                said = time.monotonic()
+                reason = run.waiting_for or f"{run.queue.playing} games that are in play"
+                log.info("Step %d is waiting for %s", step, reason)
+
+    async def _update(self, games: list[Rollout]) -> None:
+        state, train = self.state, self.config.train
+        phase = state.schedule.phase
+        examples = examples_of(games, phase, state.baselines, self.config.reward)
+        report = await self.compute(partial(self.learner.update, phase, examples))
+        if not report.logprob_gap <= train.max_logprob_gap:
+            raise StoppedError(
+                f"at step {state.step + 1} the players' log-probabilities are {report.logprob_gap:.2f} "
+                f"from the trainer's, above train.max_logprob_gap={train.max_logprob_gap}: either "
+                "they run other weights, or train.lr is too high for train.max_staleness."
+            )
+        seconds = time.monotonic() - self._clock
+        self._clock += seconds
+        update = metrics.measure(state.step + 1, phase, games, examples, report, seconds)
+        seen = update.metrics
+        state.schedule = state.schedule.after(seen.detection_accuracy, seen.abstain_rate, train)
+        state.history.append(update)
+        metrics.append_to_log(self.folder.metrics, update)
+        self.show(state)
+
+    async def _publish(self, version: int) -> None:
+        def write() -> None:
+            with written(self.folder.weights / str(version)) as draft:
+                self.learner.publish(draft)
+
+        await self.compute(write)
+        self.version = version
+        publication = Publication(
+            version=version,
+            since=self._first_version,
+            step=self.state.step,
+            phase=self.state.schedule.phase,
+            update=self.state.history[-1] if self.state.history else None,
+        )
+        await self._unless_stopped(self.server.publish(publication), grace=_LAST_WORD_SECONDS)
+
+    async def _save(self) -> None:
+        if self.state.step > self._saved_step:
+            await self.compute(partial(self._checkpoints.save, self.state, self.learner.save))
+            self._saved_step = self.state.step
+
+    async def _evaluate(self) -> None:
+        held_out, limit = HeldOut(self.folder.held_out), self.config.eval.documents
+        if limit and held_out.read(self.state.step) is None:
+            log.info("Trying the policy of step %d on held-out documents.", self.state.step)
+            outputs = await self._unless_stopped(self.server.held_out_outputs(limit))
+            held_out.write(self.state.step, outputs)
+
+    async def _unless_stopped(self, work: Awaitable[T], grace: float = 0.0) -> T:
+        """A wait on others gives way to a stop, after `grace` seconds."""
+        task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self.stop.wait())
+        try:
+            await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([task], timeout=grace)
+            if not task.done():
+                raise _InterruptedError
+            return task.result()
+        finally:
+            task.cancel()
+            stopping.cancel()

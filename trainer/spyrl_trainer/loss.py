@@ -1,0 +1,67 @@
+"""The clipped objective of Eq. 10 and 11, token by token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from spyrl_server.rollout import Action, Verdict
+from spyrl_trainer.model.head import Query
+
+_LARGEST_LOG_RATIO = 20.0
+
+
+@dataclass(frozen=True)
+class TokenLosses:
+    loss: Tensor
+    kl: Tensor
+    gap: Tensor
+
+
+def token_losses(
+    logprobs: Tensor,
+    *,
+    sampled: Tensor,
+    reference: Tensor,
+    advantages: Tensor,
+    clip: float,
+    kl_weight: float,
+) -> TokenLosses:
+    """`sampled` are the sampler's log-probabilities, and `reference` the starting model's."""
+    ratio = (logprobs - sampled).clamp(max=_LARGEST_LOG_RATIO).exp()
+    gain = torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+    drift = (reference - logprobs).clamp(max=_LARGEST_LOG_RATIO)
+    kl = drift.expm1() - drift
+    return TokenLosses(kl_weight * kl - gain, kl.detach(), (logprobs.detach() - sampled).abs())
+
+
+def logprobs_under(network: nn.Module, actions: Sequence[Action], temperature: float) -> Tensor:
+    """The log-probability of every sampled token, by the distribution that it was drawn from."""
+    asked = [queries_of(action) for action in actions]
+    answers = network([query for queries in asked for query in queries], temperature)
+    return torch.cat(
+        [
+            _logprobs(action, [answers[query] for query in queries], temperature)
+            for action, queries in zip(actions, asked, strict=True)
+        ]
+    )
+
+
+def queries_of(action: Action) -> list[Query]:
+    if isinstance(action, Verdict):
+        return [Query(prompt, action.no_yes, restricted=True) for prompt in action.sequences]
+    if action.allowed:
+        return [Query(action.prompt, action.allowed, restricted=True)]
+    return [Query(action.sequence[:-1], action.tokens)]
+
+
+def _logprobs(action: Action, answers: list[Tensor], temperature: float) -> Tensor:
+    if isinstance(action, Verdict):
+        no, yes = torch.stack(answers).unbind(1)
+        logits, chosen = no - yes, action.choice - 1
+    elif action.allowed:
+        logits, chosen = answers[0], action.allowed.index(action.tokens[0])
+    else:
+        return answers[0]
+    return (logits / temperature).log_softmax(0)[chosen : chosen + 1]

@@ -1,0 +1,52 @@
+"""What an update's games and loss come to, and metrics.jsonl."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from spyrl_server.files import write_atomically
+from spyrl_server.records import Metrics, Phase, Update
+from spyrl_server.rollout import Rollout
+from spyrl_trainer.advantages import Example
+from spyrl_trainer.learner import Report
+
+
+def measure(
+    step: int,
+    phase: Phase,
+    games: Sequence[Rollout],
+    examples: Sequence[Sequence[Example]],
+    report: Report,
+    seconds: float,
+) -> Update:
+    votes = [vote for game in games for vote in game.votes]
+    metrics = Metrics(
+        step=step,
+        phase=phase,
+        detection_accuracy=fmean(vote.reward for vote in votes),
+        abstain_rate=fmean(choice is None for game in games for choice in game.choices),
+        forced_rate=fmean(len(vote.actions) > 1 for vote in votes),
+        games=len(games),
+        games_without_signal=sum(not any(e.advantage for e in game) for game in examples),
+        output_tokens=fmean(
+            sum(len(action.logprobs) for action in sample.actions)
+            for game in games
+            for sample in game.performances
+        ),
+        seconds=seconds,
+        **vars(report),
+    )
+    return Update(metrics=metrics, games=[game.game for game in games])
+
+
+def rewrite_log(path: Path, history: Sequence[Update]) -> None:
+    write_atomically(path, "".join(map(_line, history)))
+
+
+def append_to_log(path: Path, update: Update) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(_line(update))
+
+
+def _line(update: Update) -> str:
+    return update.metrics.model_dump_json() + "\n"

@@ -1,0 +1,1 @@
+"""The model in this process: reading log-probabilities from it, and playing with it."""

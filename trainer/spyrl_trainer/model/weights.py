@@ -1,0 +1,47 @@
+"""Published weights: a Hugging Face model folder, or a folder of peft adapters."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from peft import get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from spyrl_trainer.model.network import Network
+
+MODEL_FILE, ADAPTER_FILE = "model.safetensors", "adapter_model.safetensors"
+
+
+def write_weights(network: Network, tensors: Mapping[str, Tensor], folder: Path) -> None:
+    """`tensors` are the network's trained parameters, whole and on the CPU."""
+    model = network.model
+    for adapter in network.adapters:
+        if adapter is None:
+            model.config.save_pretrained(folder)
+            # vLLM's reload keeps its old output head unless the file names one, tied or not.
+            tied = {
+                name: tensors[source].clone()
+                for name, source in model.all_tied_weights_keys.items()
+                if name not in tensors
+            }
+            save_file({**tensors, **tied}, folder / MODEL_FILE, {"format": "pt"})
+        else:
+            model.peft_config[adapter].save_pretrained(folder / adapter)
+            own = get_peft_model_state_dict(
+                model, dict(tensors), adapter_name=adapter, save_embedding_layers=False
+            )
+            save_file(own, folder / adapter / ADAPTER_FILE, {"format": "pt"})
+
+
+@torch.no_grad()
+def read_weights(network: Network, folder: Path) -> None:
+    for adapter, parameters in network.trained.items():
+        if adapter is None:
+            with safe_open(folder / MODEL_FILE, "pt") as file:
+                for name, parameter in parameters.items():
+                    parameter.copy_(file.get_tensor(name))
+        else:
+            tensors = load_file(folder / adapter / ADAPTER_FILE)
+            set_peft_model_state_dict(network.model, tensors, adapter_name=adapter)

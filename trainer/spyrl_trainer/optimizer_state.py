@@ -1,0 +1,51 @@
+"""The tensors of a checkpoint: each trained parameter's master and moments, whole, by name."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from spyrl_trainer.engine import KEPT, Engine
+from spyrl_trainer.model.network import Network
+
+_SHARD_BYTES = 2**31
+"""Bounds the memory that saving takes."""
+_STEPS_FILE = "optimizer.json"
+
+
+def save_state(
+    network: Network, engine: Engine, steps: Mapping[str | None, int], folder: Path
+) -> None:
+    parameters = {name: p for group in network.trained.values() for name, p in group.items()}
+    for kept in KEPT:
+        shard: dict[str, Tensor] = {}
+        for number, (name, parameter) in enumerate(parameters.items(), 1):
+            whole = engine.read(parameter, kept)
+            if engine.rank != 0:
+                continue
+            shard[name] = whole.detach().cpu().contiguous()
+            if number == len(parameters) or sum(t.nbytes for t in shard.values()) >= _SHARD_BYTES:
+                save_file(shard, folder / f"{kept}-{number:05}.safetensors")
+                shard = {}
+    if engine.rank == 0:
+        (folder / _STEPS_FILE).write_text(json.dumps({"steps": list(steps.items())}))
+
+
+def restore_state(network: Network, engine: Engine, folder: Path) -> dict[str | None, int]:
+    """Returns how many optimizer steps each adapter has taken."""
+    steps: dict[str | None, int] = dict(json.loads((folder / _STEPS_FILE).read_text())["steps"])
+    with ExitStack() as stack:
+        files = {}
+        for kept in KEPT:
+            for path in folder.glob(f"{kept}-*.safetensors"):
+                file = stack.enter_context(safe_open(path, "pt"))
+                files |= {(kept, name): file for name in file.offset_keys()}
+        for adapter, parameters in network.trained.items():
+            for name, parameter in parameters.items():
+                state = {kept: files[kept, name].get_tensor(name) for kept in KEPT}
+                engine.restore(parameter, state, steps[adapter])
+    return steps
