@@ -64,7 +64,7 @@ class Vocabulary:
         encoding = self._plain.encode_batch([text], add_special_tokens=False)[0]
         if len(encoding) <= limit:
             return text
-        return text[: max(1, encoding.token_to_chars(limit)[0])]
+        return text[: max(1, encoding.offsets[limit][0])]
 
     def first_tokens(self, words: list[str]) -> Tokens:
         """One token that stands for each word."""

@@ -105,8 +105,8 @@ class Trainer:
         report = await self.compute(partial(self.learner.update, phase, examples))
         if not report.logprob_gap <= train.max_logprob_gap:
             raise StoppedError(
-                f"at step {state.step + 1} the players' log-probabilities are {report.logprob_gap:.2f} "
-                f"from the trainer's, above train.max_logprob_gap={train.max_logprob_gap}: either "
+                f"at step {state.step + 1} the players' log-probabilities are "
+                f"{report.logprob_gap:.2f} from the trainer's, above train.max_logprob_gap: either "
                 "they run other weights, or train.lr is too high for train.max_staleness."
             )
         seconds = time.monotonic() - self._clock

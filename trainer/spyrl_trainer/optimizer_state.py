@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from spyrl_trainer.engine import KEPT, Engine
+from spyrl_trainer.engine import KEPT, Engine, Kept
 from spyrl_trainer.model.network import Network
 
 _SHARD_BYTES = 2**31
@@ -39,7 +39,7 @@ def restore_state(network: Network, engine: Engine, folder: Path) -> dict[str | 
     """Returns how many optimizer steps each adapter has taken."""
     steps: dict[str | None, int] = dict(json.loads((folder / _STEPS_FILE).read_text())["steps"])
     with ExitStack() as stack:
-        files = {}
+        files: dict[tuple[Kept, str], safe_open] = {}
         for kept in KEPT:
             for path in folder.glob(f"{kept}-*.safetensors"):
                 file = stack.enter_context(safe_open(path, "pt"))

@@ -36,7 +36,7 @@ class Rows:
         self._connection, self._run_id = connection, run_id
         self.run = connection.execute
 
-    def select(self, table: Table, *columns: Any) -> Select[Any]:
+    def select(self, table: Table, *columns: Any) -> Select[*tuple[Any, ...]]:
         return select(*(columns or [table])).where(table.c.run_id == self._run_id)
 
     def update(self, table: Table) -> Update:

@@ -30,7 +30,7 @@ class Epochs:
             )
         return self._order[1][slot - epoch.first_slot]
 
-    def _holding(self, rows: Rows, slot: int) -> Row[tuple[int, ...]] | None:
+    def _holding(self, rows: Rows, slot: int) -> Row[*tuple[int, ...]] | None:
         latest = rows.select(epochs).where(epochs.c.first_slot <= slot)
         while True:
             epoch = rows.run(latest.order_by(epochs.c.number.desc()).limit(1)).first()

@@ -10,7 +10,7 @@ from spyrl_server.store.database import Rows
 
 def page_of(
     rows: Rows,
-    query: Select[Any],
+    query: Select[*tuple[Any, ...]],
     key: ColumnElement[int],
     *,
     cursor: int | None,

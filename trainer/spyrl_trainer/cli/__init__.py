@@ -59,6 +59,12 @@ def main() -> None:
     """Exit with 2 after a user's mistake, and with 3 when the run has stopped itself."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # On a CPU, torch keeps a kernel for each of 1,024 matrix shapes. Few of ours ever recur, and
+    # the kept ones pin gigabytes of freed memory.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app()
     except Exception as error:

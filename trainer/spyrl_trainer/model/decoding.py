@@ -140,7 +140,7 @@ class _Cache:
         result = scaled_dot_product_attention(
             queries.flatten(2, 3), stored[0], stored[1], self._mask[..., : self._used], scale=scale
         )
-        by_cell = (
+        by_cell: Tensor = (
             result.reshape(queries.shape).transpose(1, 2).reshape(games * self._rows, -1, width)
         )
         return by_cell.index_select(0, self._cells)[None]

@@ -85,7 +85,7 @@ class Network(nn.Module):
             if isinstance(getattr(module, "attention_dropout", None), float):
                 vars(module)["attention_dropout"] = 0.0
         if gradient_checkpointing:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            self.model.activation_checkpointing_enable()
 
     def _row_by_row(self, queries: Sequence[Query], temperature: float) -> dict[Query, Tensor]:
         """The model's own forward pass, once for each distinct context."""

@@ -1,0 +1,81 @@
+import json
+import os
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from spyrl_server.prompts import Prompter
+from spyrl_server.settings import load_settings
+from spyrl_server.vocabulary import Vocabulary
+from tests import tiny
+from tests.hosted import hosted
+
+hypothesis_settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None)
+hypothesis_settings.load_profile("quick")
+os.environ.pop("SPYRL_TOKEN", None)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def model_of(tmp_path_factory):
+    """The folder of a tiny random model of some architecture."""
+    made = {}
+
+    def model_of(kind="llama", **options):
+        key = repr((kind, options))
+        if key not in made:
+            made[key] = tiny.save_model(tmp_path_factory.mktemp(kind), kind, **options)
+        return made[key]
+
+    return model_of
+
+
+@pytest.fixture(scope="session")
+def vocabulary(model_of):
+    return Vocabulary(str(model_of()))
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "documents.jsonl"
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in tiny.DOCUMENTS))
+    return path
+
+
+@pytest.fixture
+def arguments(model_of, corpus, tmp_path):
+    """The command line of a tiny run."""
+    return [
+        "summarization",
+        f"run.dir={tmp_path / 'run'}",
+        f"model.name={model_of()}",
+        f"data.paths=[{corpus}]",
+        *tiny.OVERRIDES,
+    ]
+
+
+@pytest.fixture
+def settings_with(arguments):
+    return lambda *overrides: load_settings(arguments[0], [*arguments[1:], *overrides])
+
+
+@pytest.fixture
+def prompter_with(settings_with, vocabulary):
+    def prompter_with(*overrides, vocabulary=vocabulary):
+        settings = settings_with(*overrides)
+        return Prompter(settings.task, settings.config.game, vocabulary)
+
+    return prompter_with
+
+
+@pytest.fixture
+def host(settings_with, vocabulary):
+    """`async with host(overrides...) as server` runs a game server with scripted players."""
+    roomy = ("game.max_think_tokens=20", "game.max_output_tokens=60", "game.max_vote_tokens=20")
+    return lambda *overrides, **script: hosted(
+        settings_with(*roomy, *overrides), vocabulary, **script
+    )

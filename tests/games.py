@@ -1,0 +1,84 @@
+"""Made-up games of random tokens, and the naive way to compute their loss."""
+
+from random import Random
+
+import torch
+
+from spyrl_server.game.types import Stage
+from spyrl_server.rollout import Reply, Verdict
+from spyrl_trainer.advantages import Example
+
+BALLOT, NO_YES = (11, 12, 13, 14), (21, 22)
+
+
+def made_up_game(seed, length=150):
+    """Every kind of action, on a tree with branches at several depths."""
+    random = Random(seed)
+
+    def tokens(count):
+        return tuple(random.randrange(3, 1000) for _ in range(count))
+
+    def reply(prompt):
+        count = random.randint(1, 30)
+        logprobs = tuple(random.gauss(-7.5, 0.5) for _ in range(count))
+        return Reply(prompt + tokens(count), logprobs, 0)
+
+    document = (5, 6, 7, *tokens(length))
+    masked, task = document[: length // 2] + tokens(40), tokens(9)
+    thought, reason = reply(document + task), reply(document + tokens(25))
+    forced = Reply((*reason.sequence[:-1], *tokens(3), 13), (-1.2,), 0, BALLOT)
+    panel = tuple(document + tokens(12) for _ in range(3))
+    samples = [
+        (Stage.PERFORMING, thought, reply(thought.sequence + tokens(2))),
+        (Stage.PERFORMING, reply(document + task)),
+        (Stage.PERFORMING, reply(masked + task)),
+        (Stage.DETECTION, reason, forced),
+        *((Stage.DETECTION, Verdict(panel, NO_YES, seat, (-1.0,), 0)) for seat in (1, 3)),
+    ]
+    return [Example(stage, tuple(actions), random.gauss(0, 1)) for stage, *actions in samples]
+
+
+def only(stage, games):
+    return [[example for example in game if example.stage is stage] for game in games]
+
+
+def naive_logprobs(model, action, temperature):
+    """One whole forward pass of a plain transformers model for each sequence."""
+
+    def logits(sequence):
+        return model(torch.tensor([sequence], device=model.device)).logits[0].float()
+
+    if isinstance(action, Verdict):
+        no, yes = action.no_yes
+        scores = torch.stack(
+            [row[no] - row[yes] for row in (logits(p)[-1] for p in action.sequences)]
+        )
+        return (scores / temperature).log_softmax(0)[[action.choice - 1]]
+    rows = logits(action.sequence)[len(action.prompt) - 1 : -1] / temperature
+    if action.allowed:
+        forbidden = torch.full_like(rows, -torch.inf)
+        forbidden[:, list(action.allowed)] = 0
+        rows = rows + forbidden
+    return rows.log_softmax(1)[range(len(rows)), list(action.tokens)]
+
+
+def naive_loss(model, reference, games, config):
+    terms = []
+    for example in (example for game in games for example in game):
+        for action in example.actions:
+            new = naive_logprobs(model, action, config.game.temperature)
+            with torch.no_grad():
+                start = naive_logprobs(reference, action, config.game.temperature)
+            ratio = torch.exp(new - new.new_tensor(action.logprobs))
+            clipped = ratio.clamp(1 - config.train.clip, 1 + config.train.clip)
+            gain = torch.min(ratio * example.advantage, clipped * example.advantage)
+            terms.append(-gain + config.train.kl * (torch.exp(start - new) - (start - new) - 1))
+    return torch.cat(terms).mean()
+
+
+def relative_error(got, expected):
+    got, expected = (
+        torch.cat([t.detach().cpu().flatten() for t in each]) for each in (got, expected)
+    )
+    assert expected.norm() > 0
+    return float((got - expected).norm() / expected.norm())

@@ -1,0 +1,73 @@
+"""A real game server on loopback, with scripted players, and a trainer's words to it."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import httpx
+
+from spyrl_server.corpus import read_corpus
+from spyrl_server.folder import RunFolder
+from spyrl_server.hosting import listen
+from spyrl_server.prompts import Prompter
+from spyrl_server.records import Metrics, Phase, Publication, Update
+from spyrl_server.store import Store, open_store
+from spyrl_trainer.cli.serving import Server
+from spyrl_trainer.client import ServerClient, connect
+from tests.scripted import ScriptedPlayers
+
+
+def publication(version, step, games=(), since=0):
+    numbers = dict.fromkeys(Metrics.model_fields, 0)
+    metrics = Metrics(**numbers | {"step": step, "phase": Phase.DETECTION})
+    update = Update(metrics=metrics, games=list(games)) if step else None
+    return Publication(
+        version=version, since=since, step=step, phase=Phase.DETECTION, update=update
+    )
+
+
+async def until(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not (result := await condition()):
+            await asyncio.sleep(0.02)
+    return result
+
+
+@dataclass
+class Hosted:
+    http: httpx.AsyncClient
+    client: ServerClient
+    players: ScriptedPlayers
+    store: Store
+    folder: RunFolder
+
+    async def get(self, path, **params):
+        return (await self.http.get(path, params=params)).raise_for_status().json()
+
+    async def games(self, **params):
+        return (await self.get("/api/games", limit=1000, **params))["items"]
+
+    async def begin(self, last_step=100):
+        await self.client.publish(publication(0, 0))
+        await self.client.deal_through(last_step)
+
+    async def take(self, step):
+        return sorted(await until(lambda: self.client.rollouts(step)), key=lambda game: game.slot)
+
+    async def train(self, step, version):
+        ids = [game.game for game in await self.take(step)]
+        await self.client.publish(publication(version, step, ids))
+        return ids
+
+
+@asynccontextmanager
+async def hosted(settings, vocabulary, **script):
+    config, folder = settings.config, RunFolder(settings.config.run.dir)
+    folder.claim()
+    players = ScriptedPlayers(vocabulary, **script)
+    prompter = Prompter(settings.task, config.game, vocabulary)
+    with listen(config.server) as listener, open_store(config, folder, writing=True) as store:
+        store.documents.add_corpus(read_corpus(config.data))
+        server = Server(settings, folder, store, prompter, players, listener)
+        async with server.running(asyncio.Event()) as url, connect(url, folder.token()) as http:
+            yield Hosted(http, ServerClient(http), players, store, folder)

@@ -1,0 +1,89 @@
+import json
+import re
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from tests.processes import assert_books_balance, metrics_of, spyrl, started, wait_until
+
+
+def test_a_run_from_start_to_reopening(arguments, tmp_path):
+    run, log = tmp_path / "run", tmp_path / "log"
+    result = spyrl("run", *arguments)
+    assert re.search(
+        r"step 2/4 +performing +detection +\d+% \(chance 20%\).*games/min.*left", result.stderr
+    )
+    assert "held-out documents, before -> after" in result.stdout
+    assert_books_balance(run, 4, 3)
+    assert [line["phase"] for line in metrics_of(run)] == ["detection", "performing"] * 2
+    assert metrics_of(run)[0]["logprob_gap"] < 1e-4
+
+    refusal = spyrl("run", *arguments, "train.lr=0.5", status=2).stderr
+    assert "train.lr was 0.001 and is now 0.5. Use a new run.dir" in refusal
+    summary = json.loads(
+        spyrl("run", *arguments, "run.steps=6", "run.checkpoint_every=1", "--json").stdout
+    )
+    games = assert_books_balance(run, 6, 3)
+    assert [path.name for path in sorted(run.glob("checkpoints/*"))] == [
+        "step-000005",
+        "step-000006",
+    ]
+    assert [str(path) for path in run.glob("weights/*/*")] == [summary["model"]]
+    assert summary["reopen"].endswith(f"spyrl serve {run}")
+
+    moved = run.rename(tmp_path / "moved")
+    with started("serve", moved, log=log) as server:
+        url, token = wait_until(
+            lambda: re.search(r"(http\S+)/#token=(\S+)", log.read_text())
+        ).groups()
+        with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as http:
+            assert http.get("/api/games").json()["items"] == games
+            path = "/api/games/{id}".format(
+                **http.post("/api/games", json={"document_id": 1}).json()
+            )
+            wait_until(lambda: http.get(path).json()["status"] == "finished")
+            assert http.get(path).json()["policy_version"] == 7
+        server.terminate()
+        assert server.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("game.playres=4", "game.playres: unknown key"),
+        ("data.paths=[{tmp}/absent.jsonl]", "absent.jsonl does not exist"),
+        ("data.paths=[{tmp}/empty.txt]", "no usable documents"),
+        ("data.paths=[]", "no documents"),
+        ("data.held_out=0.99999", "all 14 are held out"),
+        ("server.port={busy}", "choose another with server.port"),
+        ("model.name=nobody/no-such-model", "cannot load the model nobody/no-such-model"),
+        ("game.max_document_tokens=2000", "holds 2,048"),
+    ],
+)
+def test_a_mistake_gets_status_2_and_one_line(arguments, tmp_path, monkeypatch, override, message):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "empty.txt").touch()
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        override = override.format(tmp=tmp_path, busy=busy.getsockname()[1])
+        [line] = spyrl("run", *arguments, override, status=2).stderr.splitlines()
+    assert message in line
+    assert not (tmp_path / "run" / "config.yaml").exists()  # so the mended command is no change
+
+
+def test_a_sampler_that_disagrees_with_the_trainer_stops_the_run(arguments, tmp_path):
+    result = spyrl("run", *arguments, "train.lr=0.5", "run.checkpoint_every=1", status=3)
+    step = int(re.search(r"at step (\d) the players' log-probabilities", result.stderr)[1])
+    assert max(tmp_path.glob("run/checkpoints/*")).name == f"step-{step - 1:06}"
+
+
+def test_reading_something_that_is_no_run(tmp_path):
+    assert "is not a run's folder" in spyrl("games", tmp_path, status=2).stderr
+
+
+def test_help_and_reading_load_no_torch():
+    check = "import sys, spyrl_trainer.cli.reading; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
+    assert "games" in spyrl("--help").stdout

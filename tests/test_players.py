@@ -1,0 +1,141 @@
+import asyncio
+from collections import Counter
+from random import Random
+
+import pytest
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM
+
+from spyrl_server.errors import PlayersDownError
+from spyrl_server.game.types import Deal, Span, Stage
+from spyrl_server.players import Ask, Policy, Prompt
+from spyrl_server.records import Phase
+from spyrl_server.table import Table
+from spyrl_trainer.advantages import Example
+from spyrl_trainer.compute import Compute
+from spyrl_trainer.learner import Learner
+from spyrl_trainer.model.players import LocalPlayers
+from tests.games import made_up_game, naive_logprobs
+from tests.tiny import DOCUMENTS, END, OTHER_END
+
+pytestmark = pytest.mark.anyio
+
+ASK = Ask(1, Stage.PERFORMING)
+DEAL = Deal(DOCUMENTS[0], 5, 2, Span(10, 40))
+
+
+async def players_for(config, end_tokens=(END, OTHER_END)):
+    players = LocalPlayers(config, end_tokens, Compute())
+    await players.load(Policy(0, None))
+    return players
+
+
+def uneven_game(game):
+    random = Random(game)
+    document = tuple(random.randrange(3, 1000) for _ in range(random.randint(5, 300)))
+    views = [document, document, (*document[:3], 9, 9), document[:-1]][: random.randint(1, 4)]
+    return [Prompt(view, random.randint(1, 25), game * 10 + n) for n, view in enumerate(views)]
+
+
+def assert_sampled_from(model, replies, temperature):
+    for reply in replies:
+        expected = naive_logprobs(model, reply, temperature).tolist()
+        assert list(reply.logprobs) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"), [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 16})]
+)
+async def test_a_batch_of_games_samples_the_plain_softmax(settings_with, model_of, kind, options):
+    meddling = {"do_sample": True, "top_k": 1, "repetition_penalty": 5.0}
+    folder = model_of(kind, generation=meddling, **options)
+    ends = range(0, 1024, 20)
+    players = await players_for(settings_with(f"model.name={folder}").config, ends)
+    games = [uneven_game(game) for game in range(8)]
+    answers = await asyncio.gather(*(players.write(ASK, prompts, 0.7) for prompts in games))
+    model, stops = AutoModelForCausalLM.from_pretrained(folder), set()
+    for prompts, replies in zip(games, answers, strict=True):
+        assert_sampled_from(model, replies, 0.7)
+        for prompt, reply in zip(prompts, replies, strict=True):
+            assert reply.prompt == prompt.tokens
+            assert not set(reply.tokens[:-1]) & set(ends)
+            assert reply.tokens[-1] in ends or len(reply.tokens) == prompt.max_tokens
+            stops.add(reply.tokens[-1] if reply.tokens[-1] in ends else "limit")
+    assert len(stops) > 2
+    alone = await players.write(ASK, games[5], 0.7)
+    assert [reply.tokens for reply in alone] == [reply.tokens for reply in answers[5]]
+
+
+async def test_tokens_are_drawn_as_often_as_they_are_likely(settings_with):
+    config = settings_with().config
+    players = await players_for(config)
+    replies = await players.write(ASK, [Prompt((5, 6), 1, seed) for seed in range(4000)], 0.3)
+    logits = AutoModelForCausalLM.from_pretrained(config.model.name)(torch.tensor([[5, 6]])).logits
+    likeliest = (logits[0, -1] / 0.3).softmax(0).topk(3)
+    counts = Counter(reply.tokens[0] for reply in replies)
+    seen = [counts[token] / 4000 for token in likeliest.indices.tolist()]
+    assert seen == pytest.approx(likeliest.values.tolist(), abs=0.025)
+
+
+async def test_games_share_passes_and_a_prefix_is_computed_once(settings_with):
+    players, widths = await players_for(settings_with().config, ()), []
+    embedding = players._network.model.get_input_embeddings()
+    embedding.register_forward_hook(lambda _module, inputs, _out: widths.append(inputs[0].numel()))
+    games = [[Prompt((game,) * 100, 2 + seat % 2, seat) for seat in range(5)] for game in range(4)]
+    await asyncio.gather(*(players.write(ASK, prompts, 1.0) for prompts in games))
+    assert widths == [400, 20, 8]
+
+
+def test_every_end_token_of_the_model_is_known(vocabulary):
+    assert vocabulary.end_tokens == {END, OTHER_END}
+
+
+def test_an_id_beyond_the_tokenizer_reads_as_nothing(vocabulary):
+    assert vocabulary.decode((*vocabulary.text("the"), 1023)) == "the"
+
+
+@pytest.mark.parametrize("ballot", ["reasoned", "scored"])
+async def test_the_trainer_sees_what_was_sampled(settings_with, prompter_with, vocabulary, ballot):
+    overrides = ("game.temperature=0.7", f"game.ballot={ballot}", "game.max_output_tokens=30")
+    config = settings_with(*overrides).config
+    table = Table(prompter_with(*overrides), await players_for(config), game=1, seed=0)
+    performances = await table.perform(DEAL, DEAL.seats)
+    outputs = [move.result.output for move in performances.values()]
+    assert len(set(outputs)) == 5
+    answers = [move.actions[-1].tokens for move in performances.values()]
+    assert any(vocabulary.text(vocabulary.decode(tokens)) != tokens for tokens in answers)
+
+    votes = await table.vote(DEAL, outputs, DEAL.seats)
+    for stage, moves in [(Stage.PERFORMING, performances), (Stage.DETECTION, votes)]:
+        examples = [Example(stage, move.actions, 1.0) for move in moves.values()]
+        report = Learner(config).update(Phase(stage), [examples])
+        assert report.logprob_gap < 1e-4
+        assert report.loss == pytest.approx(-1, abs=1e-4)  # so every ratio is 1
+
+
+@pytest.mark.parametrize("adapters", [False, True])
+async def test_a_reload_takes_effect_on_the_same_prompt(settings_with, tmp_path, adapters):
+    separate = ["model.policies=separate", "model.lora_rank=4"] if adapters else []
+    config = settings_with("train.lr=0.02", *separate).config
+    players, prompts = await players_for(config), uneven_game(0)
+    before = await players.write(ASK, prompts, 1.0)
+    learner = Learner(config)
+    learner.update(Phase.JOINT, [made_up_game(0)])
+    learner.publish(tmp_path)
+    await players.load(Policy(1, tmp_path))
+    for stage, adapter in [(Stage.PERFORMING, "performer"), (Stage.DETECTION, "detector")]:
+        model = AutoModelForCausalLM.from_pretrained(config.model.name if adapters else tmp_path)
+        model = PeftModel.from_pretrained(model, tmp_path / adapter) if adapters else model
+        after = await players.write(Ask(1, stage), prompts, 1.0)
+        assert_sampled_from(model, after, 1.0)
+        assert (before[0].version, after[0].version) == (0, 1)
+        assert before[0].logprobs[0] != pytest.approx(after[0].logprobs[0], abs=1e-3)
+
+
+async def test_after_a_failed_reload_nothing_is_sampled(settings_with, tmp_path):
+    players = await players_for(settings_with().config)
+    with pytest.raises(PlayersDownError, match="cannot read"):
+        await players.load(Policy(1, tmp_path))
+    with pytest.raises(PlayersDownError):
+        await players.write(ASK, uneven_game(0), 1.0)

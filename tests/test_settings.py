@@ -1,0 +1,117 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from spyrl_server.config import Config
+from spyrl_server.errors import UserError
+from spyrl_server.files import shipped
+from spyrl_server.folder import MAY_CHANGE_ON_RESUME, RunFolder, _flat
+from spyrl_server.settings import load_settings
+
+MANUAL = Path(__file__).parents[1] / "docs" / "configuration.md"
+
+
+def started(settings):
+    folder = RunFolder(settings.config.run.dir)
+    folder.claim()
+    folder.save(settings)
+    return folder
+
+
+@pytest.mark.parametrize("path", sorted(shipped("configs").glob("*.yaml")), ids=lambda p: p.stem)
+def test_every_shipped_config_loads(path):
+    assert load_settings(path.stem).config.run.dir == Path("runs", path.stem)
+
+
+def test_overrides_beat_the_file_which_beats_the_task(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes(
+        b"\xef\xbb\xbftask: math\r\ngame: {players: 4, voters: 2}\r\n"
+    )
+    overrides = [
+        "game.voters=7",
+        "data.paths=[a.jsonl,docs/]",
+        "train.lr=1e-5",
+        "reward.lambda=0.3",
+    ]
+    config = load_settings(str(tmp_path / "mine.yaml"), overrides).config
+    assert (config.game.mask, config.game.players, config.game.voters) == (0.4, 4, 7)
+    assert (config.data.paths, config.train.lr) == (["a.jsonl", "docs/"], 1e-5)
+    assert (config.reward.lambda_, config.run.dir) == (0.3, Path("runs/mine"))
+
+
+def test_the_blank_variant_of_writing():
+    settings = load_settings("writing", ["task=writing-blank"])
+    assert (settings.task.degradation, settings.config.game.turns) == ("blank", "sequential")
+    assert settings.config.game.max_document_tokens == 1024
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("game.player=4", "game.player: unknown key"),
+        ("game.players=2", "game.players: Input should be greater than or equal to 3"),
+        ("train.lr=.nan", "train.lr"),
+        ("game.players", "like game.players=4"),
+        ("data.paths=[a", "not valid YAML"),
+        ("task=poems", "poems is neither a file nor a shipped task"),
+        ("train.schedule=detection_only", "model.policies=separate"),
+        ("model.policies=separate", "model.lora_rank"),
+    ],
+)
+def test_a_mistake_is_named(override, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        load_settings("summarization", [override])
+
+
+@pytest.mark.parametrize(
+    "template", ["{{ nothing }}", "{% if %}", "{{ output.__class__ }}", "Yes?"]
+)
+def test_a_broken_template_is_refused_before_play(tmp_path, template):
+    (tmp_path / "task.yaml").write_text(f"extends: math\nmatch: '{template}'")
+    with pytest.raises(UserError, match=r"task\.yaml"):
+        load_settings("math", [f"task={tmp_path / 'task.yaml'}"])
+
+
+def test_only_listed_keys_may_change_on_resume(settings_with):
+    folder = started(settings_with())
+    folder.check(settings_with("run.steps=9", "server.port=1"))
+    with pytest.raises(UserError, match=r"game\.players was 5 and is now 4\. Use a new run\.dir"):
+        folder.check(settings_with("game.players=4"))
+    with pytest.raises(UserError, match="the task's perform has changed"):
+        folder.check(settings_with("task=math"))
+
+
+def test_a_moved_run_opens_from_its_own_folder(settings_with, tmp_path):
+    moved = started(settings_with("task=writing-blank")).path.rename(tmp_path / "moved")
+    for name in (moved, moved / "config.yaml"):
+        settings = load_settings(str(name))
+        assert settings.config.run.dir == moved
+        RunFolder(moved).check(settings)
+
+
+def test_somebody_elses_files_are_not_written_over(tmp_path):
+    (tmp_path / "config.yaml").write_text("mine: true")
+    with pytest.raises(UserError, match=r"holds config\.yaml but is no run"):
+        RunFolder(tmp_path).claim()
+
+
+def test_no_credential_is_saved(settings_with):
+    folder = started(
+        settings_with(
+            "server.database_url=postgresql://me:s3cret@db/games?sslmode=require&password=s3cret",
+            "server.redis_url=redis://:s3cret@queue:6379/0",
+        )
+    )
+    token = folder.token()
+    saved = "".join(path.read_text() for path in folder.path.iterdir() if path.name != "token")
+    assert "s3cret" not in saved
+    assert token not in saved
+    assert "postgresql://me@db/games?sslmode=require" in saved
+    assert (folder.token(), (folder.path / "token").stat().st_mode & 0o077) == (token, 0)
+
+
+def test_the_manual_has_every_key_and_marks_those_that_may_change():
+    rows = dict(re.findall(r"^\| `([\w.]+)`( †)? \|", MANUAL.read_text(), re.MULTILINE))
+    assert set(rows) == set(_flat(Config(run={"dir": "x"}).model_dump()))
+    assert {key for key, mark in rows.items() if mark} == set(MAY_CHANGE_ON_RESUME)

@@ -1,0 +1,101 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+from transformers import AutoModelForCausalLM
+
+from spyrl_server.config import ModelConfig
+from spyrl_server.prefixes import fold, folded_size, unfold
+from spyrl_server.rollout import Reply, Rollout, Sample
+from spyrl_trainer.loss import logprobs_under
+from spyrl_trainer.model import head
+from spyrl_trainer.model.network import Network
+from spyrl_trainer.model.tree import EXACT_MODELS
+from tests.games import made_up_game, naive_logprobs, relative_error
+from tests.tiny import VOCABULARY
+
+SLIDING = {"use_sliding_window": True, "sliding_window": 16, "max_window_layers": 1}
+DYNAMIC = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}}
+
+
+def actions_of(*games):
+    return [action for game in games for example in game for action in example.actions]
+
+
+def network_of(folder):
+    return Network(ModelConfig(name=str(folder), dtype="float32"))
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1).map(tuple)))
+def test_folding_keeps_each_prefix_once(sequences):
+    assert set(unfold(fold(sequences).values())) == set(sequences)
+    prefixes = {each[: n + 1] for each in sequences for n in range(len(each))}
+    assert folded_size(sequences) == len(prefixes)
+
+
+def test_a_rollout_sends_its_document_once_and_comes_back_the_same():
+    game = made_up_game(0)
+    samples = tuple(Sample(example.actions, example.advantage) for example in game)
+    rollout = Rollout(7, 3, 2, (3, None, 1), samples[:3], samples[3:])
+    assert Rollout.decode(rollout.encode()) == rollout
+    assert (
+        rollout.encode().count(",".join(map(str, game[0].actions[0].prompt[10:20])).encode()) == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "by_tree"),
+    [
+        *((kind, {"sliding_window": None}, True) for kind in sorted(EXACT_MODELS)),
+        ("llama", {"tie_word_embeddings": False, "attention_dropout": 0.5}, True),
+        ("qwen3", SLIDING, False),
+        ("mistral", {"sliding_window": 16}, False),
+        ("gemma2", {"sliding_window": 16, "attention_dropout": 0.5}, False),
+        ("llama", DYNAMIC, False),
+    ],
+)
+def test_logprobs_and_gradients_equal_a_naive_loop(model_of, monkeypatch, kind, options, by_tree):
+    monkeypatch.setitem(head.LOGITS_IN_A_CHUNK, "cpu", 17 * VOCABULARY)
+    network = network_of(model_of(kind, **options))
+    network.prepare_to_train(gradient_checkpointing=True)
+    assert (network.why_rows is None) == by_tree
+    plain = AutoModelForCausalLM.from_pretrained(model_of(kind, **options)).to(network.device)
+    actions = actions_of(made_up_game(1), made_up_game(2))
+
+    got = logprobs_under(network, actions, 0.7)
+    expected = torch.cat([naive_logprobs(plain, action, 0.7) for action in actions])
+    torch.testing.assert_close(got, expected, atol=1e-4, rtol=0)
+
+    weights = torch.randn_like(got)
+    for logprobs in (got, expected):
+        (logprobs * weights).sum().backward()
+    for ours, theirs in zip(network.model.parameters(), plain.parameters(), strict=True):
+        assert relative_error([ours.grad], [theirs.grad]) < 1e-4
+
+
+def test_two_games_in_one_row_do_not_see_each_other(model_of):
+    network, first = network_of(model_of()), actions_of(made_up_game(1))
+    alone = logprobs_under(network, first, 1.0)
+    for other in (2, 3, 4):
+        packed = logprobs_under(network, first + actions_of(made_up_game(other)), 1.0)
+        torch.testing.assert_close(packed[: len(alone)], alone, atol=1e-5, rtol=0)
+
+
+def test_logits_come_in_chunks_and_only_where_there_is_loss(model_of):
+    vocabulary, shapes = 150_000, []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            if function is torch.ops.aten.mm.default and result.size(1) == vocabulary:
+                shapes.append(result.size(0))
+            return result
+
+    network = network_of(model_of(vocab_size=vocabulary, max_position_embeddings=16384))
+    reply = Reply(tuple(range(16384)), (0.0,) * 1024, 0)
+    with Watch():
+        logprobs = logprobs_under(network, [reply], 1.0)
+        assert sum(shapes) == 1024
+        logprobs.sum().backward()
+    assert max(shapes) * vocabulary <= head.LOGITS_IN_A_CHUNK[network.device.type]
