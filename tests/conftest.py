@@ -7,12 +7,42 @@ from hypothesis import settings as hypothesis_settings
 from spyrl_server.prompts import Prompter
 from spyrl_server.settings import load_settings
 from spyrl_server.vocabulary import Vocabulary
-from tests import tiny
+from tests import services, tiny
 from tests.hosted import hosted
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None)
 hypothesis_settings.load_profile("quick")
 os.environ.pop("SPYRL_TOKEN", None)
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every program that a test needs, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with services.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with services.Redis() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """The overrides for each kind of database. Every test's run shares the one Postgres."""
+    if request.param == "sqlite":
+        return []
+    return [f"server.database_url={request.getfixturevalue('postgres').url}"]
 
 
 @pytest.fixture
@@ -73,9 +103,9 @@ def prompter_with(settings_with, vocabulary):
 
 
 @pytest.fixture
-def host(settings_with, vocabulary):
+def host(settings_with, vocabulary, database):
     """`async with host(overrides...) as server` runs a game server with scripted players."""
     roomy = ("game.max_think_tokens=20", "game.max_output_tokens=60", "game.max_vote_tokens=20")
     return lambda *overrides, **script: hosted(
-        settings_with(*roomy, *overrides), vocabulary, **script
+        settings_with(*roomy, *database, *overrides), vocabulary, **script
     )

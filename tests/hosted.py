@@ -1,6 +1,7 @@
 """A real game server on loopback, with scripted players, and a trainer's words to it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -12,17 +13,24 @@ from spyrl_server.hosting import listen
 from spyrl_server.prompts import Prompter
 from spyrl_server.records import Metrics, Phase, Publication, Update
 from spyrl_server.store import Store, open_store
+from spyrl_server.stream import connect_redis
 from spyrl_trainer.cli.serving import Server
 from spyrl_trainer.client import ServerClient, connect
+from spyrl_trainer.queues import DirectQueue, Queue, RedisQueue
 from tests.scripted import ScriptedPlayers
 
 
-def publication(version, step, games=(), since=0):
+def publication(version, step, games=(), since=0, checkpoint=0):
     numbers = dict.fromkeys(Metrics.model_fields, 0)
     metrics = Metrics(**numbers | {"step": step, "phase": Phase.DETECTION})
     update = Update(metrics=metrics, games=list(games)) if step else None
     return Publication(
-        version=version, since=since, step=step, phase=Phase.DETECTION, update=update
+        version=version,
+        since=since,
+        step=step,
+        checkpoint=checkpoint,
+        phase=Phase.DETECTION,
+        update=update,
     )
 
 
@@ -40,6 +48,11 @@ class Hosted:
     players: ScriptedPlayers
     store: Store
     folder: RunFolder
+    new_queue: Callable[[], Queue]
+    since: int = 0
+
+    def __post_init__(self):
+        self.queue = self.new_queue()
 
     async def get(self, path, **params):
         return (await self.http.get(path, params=params)).raise_for_status().json()
@@ -51,12 +64,18 @@ class Hosted:
         await self.client.publish(publication(0, 0))
         await self.client.deal_through(last_step)
 
-    async def take(self, step):
-        return sorted(await until(lambda: self.client.rollouts(step)), key=lambda game: game.slot)
+    async def resume(self, version, step, games=()):
+        self.since, self.queue = version, self.new_queue()
+        await self.client.publish(publication(version, step, games, since=version))
 
-    async def train(self, step, version):
+    async def take(self, step):
+        games = await until(lambda: self.queue.poll(step, self.since))
+        return sorted(games, key=lambda game: game.slot)
+
+    async def train(self, step, version, checkpoint=0):
         ids = [game.game for game in await self.take(step)]
-        await self.client.publish(publication(version, step, ids))
+        await self.client.publish(publication(version, step, ids, self.since, checkpoint))
+        await self.queue.acknowledge(step, self.since)
         return ids
 
 
@@ -70,4 +89,15 @@ async def hosted(settings, vocabulary, **script):
         store.documents.add_corpus(read_corpus(config.data))
         server = Server(settings, folder, store, prompter, players, listener)
         async with server.running(asyncio.Event()) as url, connect(url, folder.token()) as http:
-            yield Hosted(http, ServerClient(http), players, store, folder)
+            client = ServerClient(http)
+            async with queues(config, folder, client) as new_queue:
+                yield Hosted(http, client, players, store, folder, new_queue)
+
+
+@asynccontextmanager
+async def queues(config, folder, client):
+    if not config.server.redis_url:
+        yield lambda: DirectQueue(client)
+        return
+    async with connect_redis(config.server.redis_url) as redis:
+        yield lambda: RedisQueue(redis, folder.run_id, config.train.games_per_step)

@@ -31,11 +31,11 @@ def started(*arguments, log):
         process.wait()
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, every=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 

@@ -2,6 +2,7 @@ import re
 
 import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from spyrl_server.api import MAX_BODY_BYTES
 from spyrl_server.game.types import Stage
@@ -133,3 +134,20 @@ async def test_any_text_is_stored_once(host):
 async def test_bad_requests(host, method, path, body, status):
     async with host() as server:
         assert (await server.http.request(method, path, content=body)).status_code == status
+
+
+async def test_prometheus_reads_the_run(host):
+    async with host() as server:
+        await server.begin(last_step=1)
+        await server.train(1, version=1)
+        families = text_string_to_metric_families((await server.http.get("/metrics")).text)
+    seen = {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+    assert (seen[("spyrl_step",)], seen["spyrl_games", "finished"]) == (1, 3)
+    assert ("spyrl_update_logprob_gap",) in seen
+
+
+async def test_a_nul_in_an_output_is_stored(host):
+    async with host(say=lambda _: "Answer: a\0b") as server:
+        await server.http.post("/api/games", json={"document_id": 1})
+        [game] = await until(lambda: server.games(status="finished"))
+        assert game["seats"][0]["output"] == "a\0b"

@@ -7,7 +7,8 @@ import sys
 import httpx
 import pytest
 
-from tests.processes import assert_books_balance, metrics_of, spyrl, started, wait_until
+from tests.processes import assert_books_balance, free_port, metrics_of, spyrl, started, wait_until
+from tests.services import need_module
 
 
 def test_a_run_from_start_to_reopening(arguments, tmp_path):
@@ -60,6 +61,7 @@ def test_a_run_from_start_to_reopening(arguments, tmp_path):
         ("data.held_out=0.99999", "all 14 are held out"),
         ("server.port={busy}", "choose another with server.port"),
         ("model.name=nobody/no-such-model", "cannot load the model nobody/no-such-model"),
+        ("server.database_url=mysql://me:s3cret@db", "must look like postgresql://"),
         ("game.max_document_tokens=2000", "holds 2,048"),
     ],
 )
@@ -71,6 +73,31 @@ def test_a_mistake_gets_status_2_and_one_line(arguments, tmp_path, monkeypatch, 
         [line] = spyrl("run", *arguments, override, status=2).stderr.splitlines()
     assert message in line
     assert not (tmp_path / "run" / "config.yaml").exists()  # so the mended command is no change
+
+
+def test_each_seam_can_be_chosen_by_itself(arguments, tmp_path, postgres, redis):
+    """One run goes from SQLite to Postgres, on to Redis and DeepSpeed, and home again."""
+    need_module("deepspeed")
+    changes = [
+        f"server.redis_url={redis.url}",
+        f"server.database_url={postgres.url}",
+        "train.zero_stage=2",
+    ]
+    for step, change in enumerate(changes, 1):
+        result = spyrl("run", *arguments, change, f"run.steps={2 * step}", "--json")
+        assert json.loads(result.stdout)["step"] == 2 * step
+        assert_books_balance(tmp_path / "run", 2 * step, 3)
+
+
+def test_the_two_halves_start_in_any_order(arguments, tmp_path):
+    both, log = (*arguments, f"server.port={free_port()}"), tmp_path / "log"
+    with started("train", *both, log=log) as trainer:
+        wait_until(lambda: "Waiting for `spyrl serve`" in log.read_text())
+        with started("serve", *both, log=log) as server:
+            assert trainer.wait(120) == 0
+            assert server.poll() is None
+    assert_books_balance(tmp_path / "run", 4, 3)
+    assert spyrl("link", tmp_path / "run").stdout in log.read_text()
 
 
 def test_a_sampler_that_disagrees_with_the_trainer_stops_the_run(arguments, tmp_path):

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from datasets import Dataset
 
 from spyrl_server.config import DataConfig
 from spyrl_server.corpus import read_corpus
@@ -63,3 +64,23 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, content, message):
     (tmp_path / "data.jsonl").write_bytes(content)
     with pytest.raises(UserError, match=message):
         texts(tmp_path / "data.jsonl")
+
+
+def test_a_data_set_is_streamed_by_name_config_and_split(tmp_path):
+    """A folder in the hub's layout goes through the same loader as the hub itself."""
+    card = (
+        "---\nconfigs:\n- config_name: '3'\n  data_files:\n  - {split: extra, path: a.parquet}\n---"
+    )
+    (tmp_path / "README.md").write_text(card)
+    Dataset.from_dict({"report": ["one", "", "two", "three"], "summary": ["no"] * 4}).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    data = DataConfig(paths=[f"hf:{tmp_path}:3:extra"], limit=2)
+    assert [each.text for each in read_corpus(data)] == ["one", "two"]
+    assert list(read_corpus(data, again=True)) == []
+
+
+def test_a_data_set_that_needs_a_script_is_refused_with_the_cause(tmp_path):
+    (tmp_path / f"{tmp_path.name}.py").write_text("raise SystemExit")
+    with pytest.raises(UserError, match=r"cannot read the data set.*script"):
+        texts(f"hf:{tmp_path}")

@@ -1,6 +1,7 @@
 """The guarantees about which games are dealt, and which are trained on."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -11,6 +12,14 @@ from spyrl_server.store.tables import metadata
 from tests.hosted import publication, until
 
 pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(params=["direct", "redis"])
+def host(host, request):
+    """Each test here runs on both queues, over both databases."""
+    if request.param == "direct":
+        return host
+    return partial(host, f"server.redis_url={request.getfixturevalue('redis').url}")
 
 
 async def documents_of(server, ids):
@@ -100,7 +109,7 @@ async def test_a_resume_rewinds_to_the_checkpoint(host):
             await server.take(step + 1)
             before[step] = await server.train(step, version=step)
         await server.take(6)
-        await server.client.publish(publication(5, 1, before[1]))
+        await server.resume(5, 1, before[1])
         assert len((await server.get("/api/run/metrics"))["items"]) == 1
         games = await server.games(status="finished")
         assert [game["id"] for game in games if game["trained_in"]] == before[1]
@@ -121,3 +130,30 @@ async def test_publishing_twice_counts_once_and_a_strange_checkpoint_is_refused(
         assert (await server.get(f"/api/games/{ids[0]}"))["trained_in"] == [1]
         with pytest.raises(UserError, match="the database holds fewer"):
             await server.client.publish(publication(2, 7))
+
+
+async def test_tokens_are_kept_only_while_a_resume_could_need_them(host):
+    async with host() as server:
+        await server.begin()
+        first, second = await server.train(1, version=1), await server.train(2, 2, checkpoint=1)
+        assert [len(server.store.ledger.rollouts(ids)) for ids in (first, second)] == [0, 3]
+        with pytest.raises(UserError, match="checkpoint at step 1, which is gone"):
+            await server.resume(3, 0)
+
+
+async def test_two_runs_on_the_same_servers_share_nothing(host, tmp_path):
+    (tmp_path / "other.txt").write_text("A late document.")
+    other = (f"run.dir={tmp_path / 'other'}", f"data.paths=[{tmp_path / 'other.txt'}]")
+    async with host() as first, host(*other) as second:
+        for server in (first, second):
+            await server.begin(last_step=2)
+            await server.take(2)
+        assert await first.train(1, version=1) == [1, 2, 3]
+        await second.resume(1, 0)
+        assert [game["trained_in"] for game in await second.games()] == [[]] * 6
+        assert {game["document"] for game in await second.games()} == {"A late document."}
+        assert len((await first.get("/api/documents"))["items"]) == 14
+        for server, step, text in [(first, 2, False), (second, 1, True)]:
+            for game in await server.take(step):
+                prompt = server.players.vocabulary.decode(game.votes[0].actions[0].prompt)
+                assert ("A late document." in prompt) == text

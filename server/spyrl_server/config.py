@@ -57,6 +57,7 @@ class DataConfig(Section):
     paths: Annotated[list[str], OneOrMany] = []
     field: str | None = None
     held_out: ShareBelowOne = 0.05
+    limit: PositiveInt | None = None
 
 
 class GameConfig(Section):
@@ -122,6 +123,8 @@ class TrainConfig(Section):
     micro_batch_tokens: PositiveInt | None = None
     gradient_checkpointing: bool = True
     prefix_tree: bool = True
+    zero_stage: Literal[1, 2, 3] | None = None
+    server_url: str | None = None
 
 
 class EvalConfig(Section):
@@ -136,6 +139,7 @@ class ServerConfig(Section):
     redis_url: str | None = None
     players_url: str | None = None
     batch_tokens: PositiveInt | None = None
+    max_requests: PositiveInt = 256
 
 
 class Config(Section):

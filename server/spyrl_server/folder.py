@@ -30,6 +30,8 @@ MAY_CHANGE_ON_RESUME = (
     "train.micro_batch_tokens",
     "train.gradient_checkpointing",
     "train.prefix_tree",
+    "train.zero_stage",
+    "train.server_url",
     "server.host",
     "server.port",
     "server.public_url",
@@ -37,6 +39,7 @@ MAY_CHANGE_ON_RESUME = (
     "server.redis_url",
     "server.players_url",
     "server.batch_tokens",
+    "server.max_requests",
 )
 
 
@@ -114,9 +117,10 @@ class RunFolder:
 
     def save(self, settings: Settings) -> None:
         values = settings.config.model_dump(mode="json")
-        for key, value in values["server"].items():
-            if key.endswith("url") and value:
-                values["server"][key] = without_credentials(value)
+        for section in (values["server"], values["train"]):
+            for key, value in section.items():
+                if key.endswith("url") and value:
+                    section[key] = without_credentials(value)
         task = settings.task.model_dump(mode="json", exclude_unset=True)
         write_atomically(self.path / TASK_FILE, yaml.safe_dump(task, sort_keys=False))
         write_atomically(self.path / CONFIG_FILE, yaml.safe_dump(values, sort_keys=False))

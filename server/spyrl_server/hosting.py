@@ -1,4 +1,4 @@
-"""Running the game server: its port, its HTTP listener and its runner."""
+"""Running the game server: its port, its HTTP listener, its runner and its relay to Redis."""
 
 import asyncio
 import socket
@@ -11,6 +11,7 @@ from spyrl_server.api import create_app
 from spyrl_server.api.context import Context
 from spyrl_server.config import ServerConfig
 from spyrl_server.errors import UserError
+from spyrl_server.stream import Relay
 
 
 def listen(server: ServerConfig) -> socket.socket:
@@ -27,12 +28,6 @@ def listen(server: ServerConfig) -> socket.socket:
     return listener
 
 
-def local_url(host: str, port: int) -> str:
-    """Where this machine reaches a server that is bound to `host`."""
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 @asynccontextmanager
 async def hosting(context: Context, listener: socket.socket) -> AsyncIterator[None]:
     """Serve for as long as the block lasts."""
@@ -46,14 +41,19 @@ async def hosting(context: Context, listener: socket.socket) -> AsyncIterator[No
         )
     )
     async with asyncio.TaskGroup() as tasks:
-        runner = tasks.create_task(context.runner.run())
+        workers = [tasks.create_task(context.runner.run())]
+        if url := context.config.server.redis_url:
+            store = context.store
+            relay = Relay(url, store.database.run_id, store.ledger, context.runner.changed)
+            workers.append(tasks.create_task(relay.run()))
         serving = tasks.create_task(server.serve([listener]))
         try:
             yield
         finally:
             server.should_exit = True
             await asyncio.wait([serving])
-            runner.cancel()
+            for worker in workers:
+                worker.cancel()
 
 
 class _Listener(uvicorn.Server):

@@ -1,13 +1,20 @@
 """What the server tells its clients, over REST and from `spyrl games`."""
 
+import math
 from enum import StrEnum
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, NonNegativeInt
 
 from spyrl_server.game.types import Span, Stage, Status
 
 T = TypeVar("T")
+
+Figure = Annotated[
+    float | None,
+    AfterValidator(lambda value: value if value is None or math.isfinite(value) else None),
+]
+"""None where it was not finite, which JSON cannot say."""
 
 
 class Page(BaseModel, Generic[T]):
@@ -77,9 +84,9 @@ class Metrics(BaseModel):
     detection_accuracy: float
     abstain_rate: float
     forced_rate: float
-    loss: float
-    kl: float
-    grad_norm: float
+    loss: Figure
+    kl: Figure
+    grad_norm: Figure
     logprob_gap: float
     games: int
     games_without_signal: int
@@ -99,6 +106,8 @@ class Publication(BaseModel):
     since: NonNegativeInt
     """The first version that this trainer process published."""
     step: NonNegativeInt
+    checkpoint: NonNegativeInt
+    """The step of the oldest checkpoint that is kept; 0 if there is none."""
     phase: Phase
     """Of the next update."""
     update: Update | None

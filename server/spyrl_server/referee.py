@@ -12,6 +12,7 @@ from spyrl_server.records import DocumentRecord, HeldOutOutput
 from spyrl_server.rollout import Rollout, Sample
 from spyrl_server.settings import Settings
 from spyrl_server.store import Store
+from spyrl_server.store.database import patiently
 from spyrl_server.store.games import Opening, Result
 from spyrl_server.table import Move, Table
 
@@ -31,12 +32,12 @@ class Referee:
             seed=opening.seed,
             urgent=opening.slot is None,
         )
-        dealt = await asyncio.to_thread(self._deal, opening)
+        dealt = await patiently(self._deal, opening)
         performances = await self._perform(table, dealt)
-        await asyncio.to_thread(self._store.games.start_voting, opening.id)
+        await patiently(self._store.games.start_voting, opening.id)
         outputs = [move.result.output for move in performances]
         votes = await table.vote(dealt, outputs, range(1, self._config.game.voters + 1))
-        await asyncio.to_thread(self._finish, opening, dealt, performances, list(votes.values()))
+        await patiently(self._finish, opening, dealt, performances, list(votes.values()))
 
     async def perform_plainly(self, document: DocumentRecord) -> HeldOutOutput:
         """A document has the same seed every time, so two policies differ by less noise."""

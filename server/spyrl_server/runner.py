@@ -16,7 +16,8 @@ from spyrl_server.players import Players, Policy
 from spyrl_server.records import HeldOutOutput, Publication, RunRecord
 from spyrl_server.referee import Referee
 from spyrl_server.settings import Settings
-from spyrl_server.store import Store
+from spyrl_server.store import Store, copy_to_folder
+from spyrl_server.store.database import patiently
 from spyrl_server.store.games import Opening
 from spyrl_server.store.ledger import Published
 
@@ -49,7 +50,7 @@ class Runner:
 
     async def run(self) -> None:
         """Runs until it is cancelled. A bug in any game ends it too."""
-        await asyncio.to_thread(self._store.games.fail_all_unfinished, "the server was stopped")
+        await patiently(self._store.games.fail_all_unfinished, "the server was stopped")
         async with self._tasks:
             while True:
                 listening = self._work.listen()
@@ -97,6 +98,12 @@ class Runner:
             lambda: asyncio.gather(*map(self._referee.perform_plainly, page.items))
         )
 
+    def archive(self) -> None:
+        """Make the folder of a run on Postgres whole by itself."""
+        if self._settings.config.server.database_url:
+            copy_to_folder(self._store, self._folder)
+        self._folder.save(self._settings.on_one_machine())
+
     def record(self) -> RunRecord:
         latest = self._store.ledger.latest()
         step = latest.step if latest else 0
@@ -120,14 +127,15 @@ class Runner:
             await asyncio.to_thread(self._remove_weights_before, policy.version)
         async with self._dealing:
             if latest and self._last_step:
-                openings = await asyncio.to_thread(self._deal, latest, self._last_step)
+                playing = [opening.id for opening in self._playing]
+                openings = await asyncio.to_thread(self._deal, latest, self._last_step, playing)
                 for opening in openings:
                     self._start(opening)
 
-    def _deal(self, loaded: Published, last_step: int) -> list[Opening]:
+    def _deal(self, loaded: Published, last_step: int, playing: list[int]) -> list[Opening]:
         if loaded != self._store.ledger.latest():
             return []  # a newer policy came during the load
-        return self._store.ledger.deal(self._settings.task.name, loaded, last_step)
+        return self._store.ledger.deal(self._settings.task.name, loaded, last_step, playing)
 
     def _start(self, opening: Opening) -> None:
         task = self._playing[opening] = self._tasks.create_task(self._play(opening))
@@ -141,7 +149,7 @@ class Runner:
                 await self._referee.play(opening)
         except PlayersDownError as error:
             self._loaded = None
-            await asyncio.to_thread(self._store.games.fail, opening.id, str(error))
+            await patiently(self._store.games.fail, opening.id, str(error))
             self._work.ring()
         self.changed.ring()
 
@@ -149,7 +157,7 @@ class Runner:
         """Do the work once the players hold the latest policy."""
         while True:
             listening = self.changed.listen()
-            if self._loaded == self._policy(await asyncio.to_thread(self._store.ledger.latest)):
+            if self._loaded == self._policy(await patiently(self._store.ledger.latest)):
                 break
             if self._waiting_for:
                 raise PlayersDownError(f"waiting for {self._waiting_for}")

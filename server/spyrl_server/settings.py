@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from spyrl_server.config import Config
+from spyrl_server.config import Config, ServerConfig
 from spyrl_server.errors import UserError, explain
 from spyrl_server.files import merged, named_or_path, read_yaml, shipped
 from spyrl_server.tasks import Task, load_task
@@ -20,6 +20,16 @@ CONFIG_FILE, TASK_FILE, RUN_FILE = "config.yaml", "task.yaml", "run.json"
 class Settings:
     config: Config
     task: Task
+
+    def on_one_machine(self) -> "Settings":
+        """The same run, with no other program to rely on."""
+        train = self.config.train.model_copy(update={"zero_stage": None, "server_url": None})
+        server = ServerConfig(
+            port=self.config.server.port, public_url=self.config.server.public_url
+        )
+        return Settings(
+            self.config.model_copy(update={"train": train, "server": server}), self.task
+        )
 
 
 def load_settings(name: str, overrides: Sequence[str] = ()) -> Settings:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from spyrl_server.errors import StoppedError
@@ -26,8 +26,6 @@ class State(BaseModel):
     run's seed and the game's number.
     """
 
-    model_config = ConfigDict(ser_json_inf_nan="constants")
-
     format: int = FORMAT
     schedule: Schedule
     baselines: Baselines
@@ -44,6 +42,9 @@ class Checkpoints:
 
     def latest(self) -> Path | None:
         return max(self._all(), default=None)
+
+    def oldest_step(self) -> int:
+        return min((int(path.name.removeprefix("step-")) for path in self._all()), default=0)
 
     def save(self, state: State, write_tensors: Callable[[Path], None]) -> None:
         for leftover in self._folder.glob(".*"):

@@ -41,6 +41,9 @@ class ServerClient:
         answer = await self._call("POST", f"/api/trainer/held-out-outputs/{limit}", timeout=None)
         return TypeAdapter(list[HeldOutOutput]).validate_json(answer)
 
+    async def archive(self) -> None:
+        await self._call("POST", "/api/trainer/archive", timeout=None)
+
     async def _call(self, method: str, path: str, **options: Any) -> bytes:
         retrying = AsyncRetrying(
             retry=retry_if_exception_type((httpx.TransportError, _UnavailableError)),

@@ -1,11 +1,12 @@
 """The seam between the update and whatever holds the optimizer; and its plain PyTorch side."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
+from spyrl_server.config import TrainConfig
 from spyrl_trainer.model.network import Network
 
 Kept: TypeAlias = Literal["weights", "exp_avg", "exp_avg_sq"]
@@ -33,17 +34,40 @@ class Engine(Protocol):
     def read(self, parameter: nn.Parameter, kept: Kept) -> Tensor:
         """The whole tensor, however it is sharded."""
 
-    def restore(self, parameter: nn.Parameter, state: Mapping[Kept, Tensor], steps: int) -> None:
-        """Take up a parameter's state, as it was after this many optimizer steps."""
+    def restore(
+        self,
+        states: Iterable[tuple[nn.Parameter, Mapping[Kept, Tensor]]],
+        steps: Mapping[str | None, int],
+    ) -> None:
+        """Take up each parameter's state, and each adapter's count of optimizer steps."""
 
 
-def adamw(groups: Mapping[str | None, Iterable[Tensor]]) -> torch.optim.AdamW:
-    """One group for each adapter."""
-    return torch.optim.AdamW(
-        [{"params": list(tensors), "adapter": adapter} for adapter, tensors in groups.items()],
-        weight_decay=0.0,
-        fused=True,
-    )
+class RoleAdam(torch.optim.AdamW):
+    """A group for each adapter. One that has no rate in `rates` does not change by a bit."""
+
+    def __init__(self, groups: Mapping[str | None, Iterable[Tensor]]) -> None:
+        named = [{"params": list(tensors), "adapter": name} for name, tensors in groups.items()]
+        super().__init__(named, weight_decay=0.0, fused=True)
+        self.rates: Mapping[str | None, float] = {}
+        self._counters: dict[str | None, list[Tensor]] = {name: [] for name in groups}
+
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            adapter = group["adapter"]
+            group["lr"] = self.rates.get(adapter, 0.0)
+            for master in group["params"]:
+                if not self.state[master]:  # an idle adapter's state is saved too
+                    moments = {kept: torch.zeros_like(master) for kept in KEPT[1:]}
+                    self.state[master] = {"step": master.new_zeros(()), **moments}
+                    self._counters[adapter].append(self.state[master]["step"])
+                if adapter not in self.rates:
+                    master.grad = None  # DeepSpeed gives it zeros, on which momentum would go on
+        return super().step(closure)
+
+    def set_steps(self, steps: Mapping[str | None, int]) -> None:
+        for adapter, counters in self._counters.items():
+            for counter in counters:
+                counter.fill_(steps[adapter])
 
 
 class TorchEngine:
@@ -51,20 +75,20 @@ class TorchEngine:
 
     rank, ranks = 0, 1
 
-    def __init__(self, network: Network, max_grad_norm: float) -> None:
+    def __init__(self, network: Network, train: TrainConfig) -> None:
         self.module: nn.Module = network
-        self._max_grad_norm = max_grad_norm
+        self._max_grad_norm = train.max_grad_norm
         self._masters = {
             parameter: parameter.detach().float()  # the same memory, if it is fp32 already
-            for parameters in network.trained.values()
-            for parameter in parameters.values()
+            for parameter in network.all_trained.values()
         }
-        self._optimizer = adamw(
+        self._optimizer = RoleAdam(
             {
                 adapter: [self._masters[parameter] for parameter in parameters.values()]
                 for adapter, parameters in network.trained.items()
             }
         )
+        self._optimizer.step()  # with no rates, this only makes its state
         for parameter in self._masters:
             parameter.register_post_accumulate_grad_hook(self._move_gradient)
 
@@ -73,12 +97,10 @@ class TorchEngine:
 
     @torch.no_grad()
     def step(self, rates: Mapping[str | None, float]) -> float:
-        # Adam passes over a master with no gradient, so an idle adapter does not move.
         moving = {p: master for p, master in self._masters.items() if master.grad is not None}
         norm = nn.utils.clip_grad_norm_(moving.values(), self._max_grad_norm)
         if norm.isfinite():
-            for group in self._optimizer.param_groups:
-                group["lr"] = rates.get(group["adapter"], 0.0)
+            self._optimizer.rates = rates
             self._optimizer.step()
             for parameter, master in moving.items():
                 parameter.copy_(master)
@@ -90,18 +112,19 @@ class TorchEngine:
 
     def read(self, parameter: nn.Parameter, kept: Kept) -> Tensor:
         master = self._masters[parameter]
-        if kept == "weights":
-            return master
-        state = self._optimizer.state.get(master)
-        return state[kept] if state else torch.zeros_like(master)
+        return master if kept == "weights" else self._optimizer.state[master][kept]
 
     @torch.no_grad()
-    def restore(self, parameter: nn.Parameter, state: Mapping[Kept, Tensor], steps: int) -> None:
-        master = self._masters[parameter]
-        parameter.copy_(master.copy_(state["weights"]))
-        moments = {kept: state[kept].to(master.device, copy=True) for kept in KEPT[1:]}
-        count = torch.tensor(float(steps), device=master.device)
-        self._optimizer.state[master] = {"step": count, **moments}
+    def restore(
+        self,
+        states: Iterable[tuple[nn.Parameter, Mapping[Kept, Tensor]]],
+        steps: Mapping[str | None, int],
+    ) -> None:
+        for parameter, state in states:
+            for kept in KEPT:
+                self.read(parameter, kept).copy_(state[kept])
+            parameter.copy_(state["weights"])
+        self._optimizer.set_steps(steps)
 
     def _move_gradient(self, parameter: nn.Parameter) -> None:
         master, gradient = self._masters[parameter], parameter.grad

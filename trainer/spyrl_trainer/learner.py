@@ -11,7 +11,7 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
-from spyrl_server.config import Config
+from spyrl_server.config import Config, TrainConfig
 from spyrl_server.game.types import Stage
 from spyrl_server.players import adapter_for
 from spyrl_server.records import Phase
@@ -40,7 +40,7 @@ class Report:
 
 class Learner:
     def __init__(
-        self, config: Config, engine: Callable[[Network, float], Engine] = TorchEngine
+        self, config: Config, engine: Callable[[Network, TrainConfig], Engine] = TorchEngine
     ) -> None:
         self._config, train = config, config.train
         self.network = Network(config.model, tree=train.prefix_tree, seed=config.run.seed)
@@ -52,7 +52,7 @@ class Learner:
         self._frozen_start = None
         if train.kl and not config.model.lora_rank:
             self._frozen_start = Network(config.model, tree=train.prefix_tree).requires_grad_(False)
-        self.engine = engine(self.network, train.max_grad_norm)
+        self.engine = engine(self.network, train)
         self._steps = dict.fromkeys(self.network.adapters, 0)
 
     def update(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
@@ -68,11 +68,10 @@ class Learner:
     def publish(self, folder: Path) -> None:
         """Write the weights for the players, in the precision that they compute in."""
         tensors = {}
-        for parameters in self.network.trained.values():
-            for name, parameter in parameters.items():
-                whole = self.engine.read(parameter, "weights")
-                if self.engine.rank == 0:
-                    tensors[name] = whole.to("cpu", self.network.dtype)
+        for name, parameter in self.network.all_trained.items():
+            whole = self.engine.read(parameter, "weights")
+            if self.engine.rank == 0:
+                tensors[name] = whole.to("cpu", self.network.dtype)
         if self.engine.rank == 0:
             write_weights(self.network, tensors, folder)
 
@@ -82,6 +81,9 @@ class Learner:
 
     def restore(self, folder: Path) -> None:
         self._steps = restore_state(self.network, self.engine, folder)
+
+    def close(self) -> None:
+        """One process has nothing to let go of."""
 
     def _step(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
         """One optimizer step on the mean loss over all of these games' sampled tokens."""

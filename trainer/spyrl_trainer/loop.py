@@ -66,6 +66,7 @@ class Trainer:
                     await self._save()
             await self._save()
             await self._evaluate()
+            await self._unless_stopped(self.server.archive())
         await self._save()
 
     async def _resume(self) -> None:
@@ -91,7 +92,7 @@ class Trainer:
         said = time.monotonic()
         while True:
             run = await self.server.deal_through(self.config.run.steps)
-            if games := await self.queue.poll(step):
+            if games := await self.queue.poll(step, self._first_version):
                 return sorted(games, key=lambda game: game.slot)
             if time.monotonic() - said > _LONG_WAIT_SECONDS:
                 said = time.monotonic()
@@ -129,10 +130,12 @@ class Trainer:
             version=version,
             since=self._first_version,
             step=self.state.step,
+            checkpoint=self._checkpoints.oldest_step(),
             phase=self.state.schedule.phase,
             update=self.state.history[-1] if self.state.history else None,
         )
         await self._unless_stopped(self.server.publish(publication), grace=_LAST_WORD_SECONDS)
+        await self.queue.acknowledge(self.state.step, self._first_version)
 
     async def _save(self) -> None:
         if self.state.step > self._saved_step:

@@ -20,7 +20,7 @@ _STEPS_FILE = "optimizer.json"
 def save_state(
     network: Network, engine: Engine, steps: Mapping[str | None, int], folder: Path
 ) -> None:
-    parameters = {name: p for group in network.trained.values() for name, p in group.items()}
+    parameters = network.all_trained
     for kept in KEPT:
         shard: dict[str, Tensor] = {}
         for number, (name, parameter) in enumerate(parameters.items(), 1):
@@ -44,8 +44,9 @@ def restore_state(network: Network, engine: Engine, folder: Path) -> dict[str | 
             for path in folder.glob(f"{kept}-*.safetensors"):
                 file = stack.enter_context(safe_open(path, "pt"))
                 files |= {(kept, name): file for name in file.offset_keys()}
-        for adapter, parameters in network.trained.items():
-            for name, parameter in parameters.items():
-                state = {kept: files[kept, name].get_tensor(name) for kept in KEPT}
-                engine.restore(parameter, state, steps[adapter])
+        states = (
+            (parameter, {kept: files[kept, name].get_tensor(name) for kept in KEPT})
+            for name, parameter in network.all_trained.items()
+        )
+        engine.restore(states, steps)
     return steps

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from sqlalchemy.exc import OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from spyrl_server.api import documents, games, run, trainer
+from spyrl_server.api import documents, games, prometheus, run, trainer
 from spyrl_server.api.context import Context, operator_only
 from spyrl_server.errors import ConflictError, NotFoundError, PlayersDownError, UserError
 
@@ -27,7 +27,7 @@ def create_app(context: Context) -> FastAPI:
     app = FastAPI(title="SpyRL", version=version("spyrl"), redoc_url=None)
     app.state.context = context
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    for routes in (run, documents, games, trainer):
+    for routes in (run, prometheus, documents, games, trainer):
         app.include_router(routes.router, dependencies=[Depends(operator_only)])
     for kind, code in _STATUS.items():
         app.add_exception_handler(kind, _answer(code))

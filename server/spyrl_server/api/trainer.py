@@ -39,6 +39,11 @@ async def take_rollouts(server: Server, step: Id) -> Response:
     return Response(status_code=status.HTTP_204_NO_CONTENT)
 
 
+@router.post("/archive", status_code=status.HTTP_204_NO_CONTENT)
+def archive(server: Server) -> None:
+    server.runner.archive()
+
+
 @router.post("/held-out-outputs/{limit}")
 async def write_held_out_outputs(server: Server, limit: Id) -> list[HeldOutOutput]:
     return await server.runner.held_out_outputs(limit)

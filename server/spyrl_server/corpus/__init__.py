@@ -1,19 +1,20 @@
-"""Documents from the user's files: JSON Lines, and text files singly or in folders."""
+"""Documents from JSON Lines, text files, folders of both, and hub data sets."""
 
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from spyrl_server.config import DataConfig
-from spyrl_server.corpus import demo
+from spyrl_server.corpus import demo, hub
+from spyrl_server.corpus.fields import texts_of
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
 
 DEMO = "spyrl:demo"
 _JSON_LINES = (".jsonl", ".ndjson")
 _SUFFIXES = (*_JSON_LINES, ".txt", ".text", ".md", ".markdown", ".rst", ".tex")
-_EVIDENT_FIELDS = {"document", "report", "article", "prompt", "content"}
 
 
 @dataclass(frozen=True)
@@ -24,31 +25,38 @@ class Document:
 
 def check_paths(data: DataConfig) -> None:
     for name in data.paths:
-        if name != DEMO:
+        if name != DEMO and not name.startswith(hub.PREFIX):
             _files(name)
 
 
-def read_corpus(data: DataConfig) -> Iterator[Document]:
+def read_corpus(data: DataConfig, *, again: bool = False) -> Iterator[Document]:
+    """Reading `again` finds new files, and does not download a data set a second time."""
     for name in data.paths:
-        for text, source in _texts(name, data.field):
-            if text := clean(text):
-                yield Document(text, source)
+        if not (again and name.startswith(hub.PREFIX)):
+            found = (Document(clean(text), source) for text, source in _texts(name, data.field))
+            yield from islice((document for document in found if document.text), data.limit)
 
 
 def _texts(name: str, field: str | None) -> Iterator[tuple[str, str]]:
     if name == DEMO:
         yield from ((text, DEMO) for text in demo.reports())
-        return
-    for path in _files(name):
-        try:
-            if path.suffix.lower() in _JSON_LINES:
-                yield from _json_lines(path, field)
-            else:
-                yield path.read_text(encoding="utf-8-sig"), str(path)
-        except UnicodeDecodeError as error:
-            raise UserError(f"{path} is not UTF-8: save it as UTF-8") from error
-        except OSError as error:
-            raise UserError(f"cannot read {path}: {error.strerror}") from error
+    elif name.startswith(hub.PREFIX):
+        yield from texts_of(hub.hub_records(name), field, name)
+    else:
+        for path in _files(name):
+            yield from _file_texts(path, field)
+
+
+def _file_texts(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
+    try:
+        if path.suffix.lower() in _JSON_LINES:
+            yield from texts_of(_json_lines(path), field, str(path))
+        else:
+            yield path.read_text(encoding="utf-8-sig"), str(path)
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8: save it as UTF-8") from error
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _files(name: str) -> list[Path]:
@@ -68,7 +76,7 @@ def _files(name: str) -> list[Path]:
     return [path]
 
 
-def _json_lines(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
+def _json_lines(path: Path) -> Iterator[tuple[Mapping[str, object], str]]:
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(file, 1):
             if not line.strip():
@@ -80,37 +88,4 @@ def _json_lines(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
                 raise UserError(f"{source} is not JSON: {error.msg}") from error
             if not isinstance(record, dict):
                 raise UserError(f'{source} is not an object like {{"text": "..."}}')
-            if record:
-                field = field or _evident_field(record, path)
-                yield _text_in(record, field, source), source
-
-
-def _evident_field(record: Mapping[str, object], origin: object) -> str:
-    texts = [key for key, value in record.items() if isinstance(value, str)]
-    named = [key for key in record if _plain(key) == "text"]
-    for candidates in (named, [key for key in record if _plain(key) in _EVIDENT_FIELDS], texts):
-        if len(candidates) == 1:
-            return candidates[0]
-    if not texts:
-        raise UserError(f"{origin} has no text field: its fields are {', '.join(record)}")
-    longest = max(texts, key=lambda key: len(str(record[key])))
-    raise UserError(
-        f"{origin} has {len(texts)} text fields ({', '.join(texts)}): "
-        f"choose one with data.field={longest}"
-    )
-
-
-def _text_in(record: Mapping[str, object], field: str, source: str) -> str:
-    key = (
-        field if field in record else next((k for k in record if _plain(k) == _plain(field)), None)
-    )
-    if key is None:
-        raise UserError(f"{source} has no field {field}: its fields are {', '.join(record)}")
-    value = record[key]
-    if not isinstance(value, str | None):
-        raise UserError(f"{source}: {key} is not text")
-    return value or ""
-
-
-def _plain(key: str) -> str:
-    return key.strip().casefold()
+            yield record, source

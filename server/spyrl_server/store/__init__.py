@@ -1,13 +1,16 @@
 """The database is the truth about a run's documents, games and queue."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from sqlalchemy import URL
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from spyrl_server.config import Config
+from spyrl_server.errors import UserError, first_line
 from spyrl_server.folder import RunFolder
-from spyrl_server.store.database import Database, connect, migrate
+from spyrl_server.store.copying import copy_if_ahead
+from spyrl_server.store.database import Database, connect, migrate, wait_for
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
 from spyrl_server.store.ledger import Ledger
@@ -23,10 +26,39 @@ class Store:
 
 @contextmanager
 def open_store(config: Config, folder: RunFolder, *, writing: bool) -> Iterator[Store]:
-    engine = connect(URL.create("sqlite", database=str(folder.database)))
+    """A writer that moves a run to Postgres takes along the games in its folder."""
+    with _open(config.server.database_url, folder, writing=writing) as database:
+        if writing and config.server.database_url and folder.database.exists():
+            with _open(None, folder, writing=True) as local:
+                copy_if_ahead(local, database)
+        yield Store(database, config)
+
+
+def copy_to_folder(store: Store, folder: RunFolder) -> None:
+    with _open(None, folder, writing=True) as local:
+        copy_if_ahead(store.database, local)
+
+
+@contextmanager
+def _open(url: str | None, folder: RunFolder, *, writing: bool) -> Iterator[Database]:
+    engine = connect(_postgres(url) if url else URL.create("sqlite", database=str(folder.database)))
     try:
-        if writing:
-            migrate(engine)
-        yield Store(Database(engine, folder.run_id), config)
+        try:
+            if writing:
+                wait_for(engine)
+                migrate(engine)
+            engine.connect().close()
+        except DBAPIError as error:
+            raise UserError(
+                f"cannot open the database: {first_line(error.orig or error)}"
+            ) from error
+        yield Database(engine, folder.run_id)
     finally:
         engine.dispose()
+
+
+def _postgres(url: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        if (parsed := make_url(url)).get_backend_name() in ("postgres", "postgresql"):
+            return parsed
+    raise UserError("server.database_url must look like postgresql://user@host/database")

@@ -1,10 +1,13 @@
 """The connection to SQLite or Postgres, its migrations, and queries scoped to one run."""
 
+import asyncio
+import logging
+import re
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     URL,
@@ -22,11 +25,24 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.exc import OperationalError
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    retry_if_exception_type,
+    wait_fixed,
+)
 
 from spyrl_server.errors import UserError, first_line
 from spyrl_server.files import shipped
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
 _MIGRATION_LOCK = 0x737079
+# libpq gives no code for a failure to connect, only its message.
+_NOT_UP_YET = re.compile("Connection refused|timeout|resolve host|closed the connection|system is")
 
 
 class Rows:
@@ -73,11 +89,35 @@ class Database:
             yield Rows(connection, self.run_id)
 
 
+async def patiently(work: Callable[..., T], *arguments: object) -> T:
+    """Do it in a thread, and again for as long as the database is away. It must be repeatable."""
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(OperationalError), wait=wait_fixed(1), before_sleep=_say_why
+    )
+    return await retrying(asyncio.to_thread, work, *arguments)
+
+
 def connect(url: URL) -> Engine:
-    engine = create_engine(url, pool_pre_ping=True, hide_parameters=True)
-    if engine.dialect.name == "sqlite":
+    if url.get_backend_name() == "sqlite":
+        engine = create_engine(url, hide_parameters=True)
         event.listen(engine, "connect", _prepare_sqlite)
-    return engine
+        return engine
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        hide_parameters=True,
+        pool_pre_ping=True,
+        connect_args={"connect_timeout": 10},
+    )
+
+
+def wait_for(engine: Engine) -> None:
+    """Parts start in any order, so one that is not up yet is waited for. A refusal is final."""
+    retrying = Retrying(
+        retry=retry_if_exception(lambda error: bool(_NOT_UP_YET.search(str(error)))),
+        wait=wait_fixed(1),
+        before_sleep=_say_why,
+    )
+    retrying(engine.connect).close()
 
 
 def migrate(engine: Engine) -> None:
@@ -99,8 +139,12 @@ def migrate(engine: Engine) -> None:
             command.upgrade(config, "head")
     except CommandError as error:
         raise UserError("the database was written by a later SpyRL: upgrade to open it") from error
-    except OperationalError as error:
-        raise UserError(f"cannot open the database: {first_line(error.orig or error)}") from error
+
+
+def _say_why(state: RetryCallState) -> None:
+    error = state.outcome.exception() if state.outcome else None
+    if isinstance(error, OperationalError) and state.attempt_number % 60 == 3:
+        log.warning("Waiting for the database: %s", first_line(error.orig or error))
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -28,7 +28,7 @@ class Epochs:
                 key,
                 epoch_order(rows.run(ids).scalars().all(), self._seed, epoch.number),
             )
-        return self._order[1][slot - epoch.first_slot]
+        return self._order[1][slot - int(epoch.first_slot)]
 
     def _holding(self, rows: Rows, slot: int) -> Row[*tuple[int, ...]] | None:
         latest = rows.select(epochs).where(epochs.c.first_slot <= slot)

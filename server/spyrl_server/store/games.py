@@ -138,6 +138,10 @@ class Games:
             )
             return Page(items=_records(rows, found), next=after)
 
+    def count_by_status(self) -> dict[str, int]:
+        with self._database.read() as rows:
+            return {status: rows.count(games, games.c.status == status) for status in Status}
+
     def finished(self) -> Iterator[GameRecord]:
         cursor: int | None = 0
         while cursor is not None:

@@ -27,6 +27,7 @@ class Published:
     version: int
     since: int
     step: int
+    checkpoint: int
     phase: Phase
 
 
@@ -54,6 +55,11 @@ class Ledger:
                     f"the checkpoint is at step {new.step}, and the database holds fewer: "
                     "server.database_url must name the run's own database"
                 )
+            if old and new.step < old.checkpoint:
+                raise ConflictError(
+                    f"the run had a checkpoint at step {old.checkpoint}, which is gone: "
+                    "put it back, or use a new run.dir"
+                )
             if old and new.step < old.step:
                 _roll_back(rows, new.step)
             for table in (updates, trainings):
@@ -63,12 +69,24 @@ class Ledger:
                 rows.insert(updates, [{"step": new.step, "metrics": metrics.model_dump()}])
                 used = {"phase": metrics.phase, "step": new.step}
                 rows.insert(trainings, [used | {"game_id": game} for game in new.update.games])
+            # No resume goes back before a checkpoint, so those games' tokens are spent.
+            checkpointed = trainings.c.step.between(
+                old.checkpoint + 1 if old else 0, new.checkpoint
+            )
+            spent = rows.select(trainings, trainings.c.game_id).where(checkpointed)
+            rows.run(rows.delete(rollouts).where(rollouts.c.game_id.in_(spent)))
             rows.insert(policies, [new.model_dump(exclude={"update"})])
 
-    def deal(self, task: str, policy: Published, last_step: int) -> list[Opening]:
+    def deal(
+        self, task: str, policy: Published, last_step: int, playing: Collection[int]
+    ) -> list[Opening]:
         """Open a game in each free slot that `policy` is fresh enough to play."""
         window = self._slots(policy.step, min(policy.step + self._ahead, last_step))
         with self._database.write() as rows:
+            # The database can commit a deal and go down before it has said so.
+            fail_unfinished(
+                rows, "its deal was cut off", _within(window), games.c.id.not_in(playing)
+            )
             taken = set(rows.run(rows.select(games, games.c.slot).where(_within(window))).scalars())
             first = rows.next_id(games)
             openings: list[Opening] = []
@@ -87,8 +105,9 @@ class Ledger:
             )
         return QueueRecord(playing=playing, ready=ready, capacity=len(window))
 
-    def ready(self, after: int, through: int) -> list[int]:
-        """The finished games in the slots of these steps, in the order of the deal."""
+    def ready(self, after: int, through: int | None = None) -> list[int]:
+        """The finished games for the steps after one, in the order of the deal."""
+        through = through or after + self._ahead
         with self._database.read() as rows:
             query = rows.select(games, games.c.id).where(
                 _within(self._slots(after, through)), _FINISHED
@@ -113,7 +132,11 @@ class Ledger:
 
 def _latest(rows: Rows) -> Published | None:
     row = rows.run(rows.select(policies).order_by(policies.c.version.desc()).limit(1)).first()
-    return Published(row.version, row.since, row.step, Phase(row.phase)) if row else None
+    return (
+        Published(row.version, row.since, row.step, row.checkpoint, Phase(row.phase))
+        if row
+        else None
+    )
 
 
 def _roll_back(rows: Rows, step: int) -> None:

@@ -142,5 +142,6 @@ policies = _table(
     _key("version"),
     _required("since", Integer),
     _required("step", Integer),
+    _required("checkpoint", Integer),
     _required("phase", String(16)),
 )

@@ -1,10 +1,16 @@
 """The `spyrl` command. Each command imports what it needs, so that `--help` is instant."""
 
 import os
+import shlex
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+MISTAKE, STOPPED = 2, 3
+"""Exit statuses: after a user's mistake, and when the run has stopped itself."""
 
 app = typer.Typer(
     help="Make a language model better at open-ended work, by having it play a spy game.",
@@ -25,6 +31,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Such as game.players=4.", show_default=False),
 ]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -45,28 +52,89 @@ def serve(config: ConfigName, overrides: Overrides = None) -> None:
 
 
 @app.command()
+def train(config: ConfigName, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Run the trainer by itself, against a game server. DeepSpeed's launcher can start it."""
+    from spyrl_trainer.cli import programs
+
+    programs.train(config, overrides or [], as_json=as_json)
+
+
+@app.command()
 def games(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder.")],
+    run: RunName,
+    overrides: Overrides = None,
     _as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Print a run's finished games as JSON Lines."""
     from spyrl_trainer.cli.reading import print_games
 
-    print_games(run)
+    print_games(run, overrides or [])
+
+
+@app.command()
+def link(run: RunName, overrides: Overrides = None) -> None:
+    """Print the operator's link to a run's server, token included."""
+    from spyrl_trainer.cli.reading import print_link
+
+    print_link(run, overrides or [])
+
+
+@app.command()
+def vllm_config(
+    config: ConfigName,
+    overrides: Overrides = None,
+    gpus: Annotated[int, typer.Option(min=1, help="How many GPUs vLLM has.")] = 1,
+) -> None:
+    """Print the options that vLLM needs for a run, as a file for `vllm serve --config`."""
+    from spyrl_server.settings import load_settings
+    from spyrl_trainer.cli import serving
+
+    print(serving.vllm_config(load_settings(config, overrides or []), gpus), end="")
+
+
+services = typer.Typer(rich_markup_mode=None)
+app.add_typer(services, name="stack", hidden=True, help="The services of docker-compose.yml.")
+
+
+@services.command("migrate")
+def stack_migrate(vllm_file: Path) -> None:
+    from spyrl_trainer.cli.stack import migrate
+
+    migrate(*_stack_settings(), vllm_file)
+
+
+@services.command("server")
+def stack_server() -> None:
+    from spyrl_trainer.cli import programs
+
+    # A restart would not mend a mistake, and Docker keeps what is printed.
+    _status_of(lambda: programs.serve(*_stack_settings(), show_token=False))
+
+
+@services.command("trainer")
+def stack_trainer() -> None:
+    from spyrl_trainer.cli.stack import supervise_trainer
+
+    raise typer.Exit(supervise_trainer(*_stack_settings()))
 
 
 def main() -> None:
-    """Exit with 2 after a user's mistake, and with 3 when the run has stopped itself."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    # On a CPU, torch keeps a kernel for each of 1,024 matrix shapes. Few of ours ever recur, and
-    # the kept ones pin gigabytes of freed memory.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    sys.exit(_status_of(app))
+
+
+def _stack_settings() -> tuple[str, list[str]]:
+    config, *overrides = shlex.split(os.environ["SPYRL_STACK"])
+    return config, overrides
+
+
+def _status_of(command: Callable[[], object]) -> int:
+    """An error that is no bug gets one line, and no traceback."""
     try:
-        app()
+        command()
     except Exception as error:
         from spyrl_server.errors import StoppedError, UserError
 
@@ -75,5 +143,7 @@ def main() -> None:
             cause = cause.exceptions[0]
         if not isinstance(cause, UserError | StoppedError):
             raise
-        print(f"{'Error' if isinstance(cause, UserError) else 'Stopped'}: {cause}", file=sys.stderr)
-        sys.exit(2 if isinstance(cause, UserError) else 3)
+        word, status = ("Error", MISTAKE) if isinstance(cause, UserError) else ("Stopped", STOPPED)
+        print(f"{word}: {cause}", file=sys.stderr)
+        return status
+    return 0

@@ -1,59 +1,105 @@
-"""`spyrl run` and `spyrl serve`: the parts, put together."""
+"""`spyrl run`, `serve` and `train`: the parts, put together."""
 
 import asyncio
 import logging
+import os
 import signal
 from collections.abc import Sequence
-from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
+from spyrl_server.bell import rung
+from spyrl_server.config import Config
 from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
+from spyrl_server.links import local_url
 from spyrl_server.settings import Settings, load_settings, saved_run
 from spyrl_trainer.cli.display import start_logging
 from spyrl_trainer.cli.serving import prepare_server
 from spyrl_trainer.compute import Compute
 
+if TYPE_CHECKING:
+    from spyrl_trainer.learner import Learner
+
 log = logging.getLogger(__name__)
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
-    settings, folder = _begin(name, overrides)
+    settings, folder = begin(name, overrides)
     if not (settings.config.data.paths or folder.started):
         raise UserError("no documents: name some, as in 'data.paths=[reports.jsonl,docs/]'")
     compute = Compute()
-    with ExitStack() as stack:
-        stack.enter_context(folder.locked("trainer"))
-        server = stack.enter_context(prepare_server(settings, folder, compute, for_training=True))
-        from spyrl_trainer.cli.training import train
-        from spyrl_trainer.learner import Learner
+    with (
+        folder.locked("trainer"),
+        prepare_server(settings, folder, compute, for_training=True) as server,
+    ):
+        from spyrl_trainer.cli import training
 
-        learner = compute.now(lambda: Learner(settings.config))
-
-        async def main() -> None:
+        async def main(learner: "Learner") -> None:
             stop = _stop_on_signal()
             async with server.running(stop) as url:
-                await train(settings, folder, learner, compute, url, stop, as_json=as_json)
+                await training.train(settings, folder, learner, compute, url, stop, as_json=as_json)
 
-        asyncio.run(main())
+        with training.learner_for(settings.config, compute) as learner:
+            asyncio.run(main(learner))
 
 
-def serve(name: str, overrides: Sequence[str]) -> None:
-    settings, folder = _begin(name, overrides)
+def serve(name: str, overrides: Sequence[str], *, show_token: bool = True) -> None:
+    settings, folder = begin(name, overrides)
     reopening = saved_run(name) is not None and folder.started
     with prepare_server(settings, folder, Compute(), read_documents=not reopening) as server:
 
         async def main() -> None:
             stop = _stop_on_signal()
-            async with server.running(stop):
+            async with server.running(stop, show_token=show_token):
                 await stop.wait()
 
         asyncio.run(main())
 
 
-def _begin(name: str, overrides: Sequence[str]) -> tuple[Settings, RunFolder]:
+def train(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
+    settings, folder = begin(name, overrides)
+    config, compute = settings.config, Compute()
+    if os.environ.get("RANK", "0") != "0":
+        _follow(config)
+        return
+    folder.check(settings)
+    with folder.locked("trainer"):
+        from spyrl_trainer.cli import training
+
+        async def main(learner: "Learner") -> None:
+            stop = _stop_on_signal()
+            if await _server_has_started(folder, stop):
+                folder.check(settings)
+                url = config.train.server_url or local_url(config.server.host, config.server.port)
+                await training.train(settings, folder, learner, compute, url, stop, as_json=as_json)
+
+        with training.learner_for(config, compute) as learner:
+            asyncio.run(main(learner))
+
+
+def begin(name: str, overrides: Sequence[str]) -> tuple[Settings, RunFolder]:
     start_logging()
     settings = load_settings(name, overrides)
     return settings, RunFolder(settings.config.run.dir)
+
+
+def _follow(config: Config) -> None:
+    from spyrl_trainer.team import Team
+
+    team = Team(config)
+    for number in _STOP_SIGNALS:  # rank 0 needs us for its last checkpoint, and then lets us go
+        signal.signal(number, signal.SIG_IGN)
+    team.follow()
+
+
+async def _server_has_started(folder: RunFolder, stop: asyncio.Event) -> bool:
+    if not folder.started:
+        log.info("Waiting for `spyrl serve` to start the run in %s.", folder.path)
+    while not (folder.started or stop.is_set()):
+        await rung(stop, 0.5)
+    return folder.started
 
 
 def _stop_on_signal() -> asyncio.Event:
@@ -67,6 +113,6 @@ def _stop_on_signal() -> asyncio.Event:
             # Not at once: `make` and `timeout` can pass on a signal that we have had already.
             loop.call_later(0.5, signal.signal, signal.SIGINT, signal.SIG_DFL)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, ask_to_stop)
     return stop

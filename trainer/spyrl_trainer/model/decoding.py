@@ -148,9 +148,8 @@ class _Cache:
     def _grid(self, states: Tensor) -> Tensor:
         """The live rows' states as (game, row, head, width), with zeros for the others."""
         grid = states.new_zeros(len(self._mask) * self._rows, states.size(1), states.size(3))
-        return grid.index_copy_(0, self._cells, states[0].transpose(0, 1)).unflatten(
-            0, (-1, self._rows)
-        )
+        grid.index_copy_(0, self._cells, states[0].transpose(0, 1))
+        return grid.view(-1, self._rows, *grid.shape[1:])
 
 
 def _decode_alone(network: Network, row: Row, temperature: float, stop: Callable[[], bool]) -> None:

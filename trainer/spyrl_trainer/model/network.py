@@ -43,6 +43,7 @@ class Network(nn.Module):
             parameter.data = parameter.data.to(self.dtype)
         self.trained = {adapter: self._parameters_of(adapter) for adapter in self.adapters}
         """What each adapter trains, by name."""
+        self.all_trained = {n: each for own in self.trained.values() for n, each in own.items()}
         self.use(self.adapters[0])
 
     def forward(self, queries: Sequence[Query], temperature: float = 1.0) -> dict[Query, Tensor]:
@@ -114,9 +115,8 @@ class Network(nn.Module):
 
     def _keep_trainable(self) -> None:
         # peft freezes every adapter but the active one, and the optimizer has to know them all.
-        for parameters in self.trained.values():
-            for parameter in parameters.values():
-                parameter.requires_grad_(True)
+        for parameter in self.all_trained.values():
+            parameter.requires_grad_(True)
 
 
 def pick_device() -> torch.device:

@@ -1,0 +1,20 @@
+"""Data sets on the Hugging Face hub, streamed."""
+
+from collections.abc import Iterator, Mapping
+
+from spyrl_server.errors import UserError, first_line
+
+PREFIX = "hf:"
+
+
+def hub_records(name: str) -> Iterator[tuple[Mapping[str, object], str]]:
+    """`name` is hf:OWNER/NAME, then optionally :CONFIG and :SPLIT."""
+    from datasets import load_dataset
+
+    path, config, split, *_ = [*name.removeprefix(PREFIX).split(":"), "", ""]
+    try:
+        rows = load_dataset(path, config or None, split=split or "train", streaming=True)
+        for number, row in enumerate(rows, 1):
+            yield row, f"{name} row {number}"
+    except Exception as error:  # the hub, the network and each file format have their own
+        raise UserError(f"cannot read the data set {name}: {first_line(error)}") from error

@@ -1,0 +1,119 @@
+"""docker-compose.yml as processes on loopback.
+
+Each service runs its own command with its own environment. Only hosts, paths and the device change.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+
+from tests.processes import free_port
+from tests.services import PROJECT, Postgres, Redis, Service, need_module, need_program, succeeds
+
+ON_THE_CPU = {
+    "DS_ACCELERATOR": "cpu",
+    "OMP_NUM_THREADS": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "TORCHDYNAMO_DISABLE": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_CPU_KVCACHE_SPACE": "1",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def compose_config(**variables):
+    """The file as Docker Compose itself reads it, with these lines in .env."""
+    command = ["docker", "compose"]
+    if not (shutil.which("docker") and succeeds([*command, "version"])):
+        command = [need_program("docker-compose", PROJECT / ".venv-compose/bin")]
+    command += ["--env-file", os.devnull, "config", "--format", "json"]
+    environment = {key: os.environ[key] for key in ("PATH", "HOME")} | variables
+    return json.loads(subprocess.check_output(command, cwd=PROJECT, env=environment))
+
+
+class Stack:
+    def __init__(self, folder, **variables):
+        need_module("deepspeed")
+        self.folder, self.run = folder, folder / "runs/summarization"
+        self._described = compose_config(**variables)["services"]
+        self._programs = {
+            "spyrl": need_program("spyrl", Path(sys.executable).parent),
+            "vllm": need_program("vllm", PROJECT / ".venv-vllm/bin"),
+        }
+        postgres = Postgres(self._described["postgres"]["environment"]["POSTGRES_HOST_AUTH_METHOD"])
+        self.services = {"postgres": postgres, "redis": Redis(self._described["redis"]["command"])}
+        self.ports = {name: each.port for name, each in self.services.items()}
+        self.ports |= {"vllm": free_port(), "server": free_port()}
+        self._paths = {"/launch": folder / "launch", "/documents": variables.get("DOCUMENTS")}
+        for name in ("migrate", "vllm", "server", "trainer"):
+            self.services[name] = self._service(name)
+
+    @contextmanager
+    def up(self, *names):
+        """Start services, each after those that it depends on."""
+        with ExitStack() as stack:
+            for name in ("postgres", "redis"):
+                stack.enter_context(self.services[name])
+            for name in ("migrate", *(names or ("vllm", "server", "trainer"))):
+                for other, need in self._described[name]["depends_on"].items():
+                    if need["condition"] == "service_completed_successfully":
+                        assert self.wait(other) == 0
+                stack.callback(self.services[name].kill)
+                self.services[name].start()
+            yield self
+
+    def wait(self, name, seconds=900):
+        """The exit status, with the logs printed for pytest to show if the test fails."""
+        try:
+            return self.services[name].process.wait(seconds)
+        finally:
+            for service in self.services.values():
+                if service.log.exists():
+                    print(f"--- {service.log}\n{service.log.read_text()[-4000:]}")
+
+    def client(self, name):
+        token = (self.run / "token").read_text() if name == "server" else "none"
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(base_url=self.url(name), headers=headers, timeout=120)
+
+    def url(self, name):
+        return f"http://127.0.0.1:{self.ports[name]}"
+
+    def _service(self, name):
+        described = self._described[name]
+        dockerfile = (PROJECT / described["build"]["dockerfile"]).read_text()
+        program, *first = json.loads(re.search(r"^ENTRYPOINT (.*)", dockerfile, re.MULTILINE)[1])
+        own = {key: self._local(value, name) for key, value in described["environment"].items()}
+        environment = os.environ | own | ON_THE_CPU | {"CUDA_VISIBLE_DEVICES": ""}
+        if copied := re.search(r"^COPY (\S+) (\S+)\nENV PYTHONPATH=\2$", dockerfile, re.MULTILINE):
+            environment["PYTHONPATH"] = str(PROJECT / copied[1])
+        command = [self._programs[program], *first, *described["command"]]
+        check = described.get("healthcheck", {"test": []})["test"][1:]
+        return Service(
+            [self._local(word, name) for word in command] + ["--enforce-eager"] * (name == "vllm"),
+            self.folder / f"{name}.log",
+            healthy=[self._local(word, name) for word in check],
+            cwd=self.folder,
+            env=environment,
+        )
+
+    def _local(self, text, service):
+        own = self.ports["vllm" if service == "vllm" else "server"]
+        text = re.sub(r"(^|port=|127\.0\.0\.1:)8000\b", rf"\g<1>{own}", text)
+        text = re.sub(
+            r"(?<=[/@])(postgres|redis|vllm|server):\d+",
+            lambda found: f"127.0.0.1:{self.ports[found[1]]}",
+            text,
+        )
+        text = re.sub(
+            r"(?<![\w/])(/launch|/documents)", lambda found: str(self._paths[found[1]]), text
+        )
+        return text.replace("0.0.0.0", "127.0.0.1")

@@ -1,0 +1,126 @@
+"""The whole stack with real Postgres, Redis, vLLM and two DeepSpeed ranks, on a CPU."""
+
+import shutil
+import signal
+import time
+
+import pytest
+from peft import PeftModel
+from redis import Redis
+from transformers import AutoModelForCausalLM
+
+from spyrl_server.rollout import Reply
+from tests import tiny
+from tests.games import naive_logprobs
+from tests.processes import assert_books_balance, metrics_of, wait_until
+from tests.stack import Stack
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL = [
+    *(override for override in tiny.OVERRIDES if not override.startswith("server.")),
+    "run.keep_checkpoints=1",
+    "train.minibatches=1",
+]
+
+
+def stack_for(tmp_path, corpus, *overrides, players="0"):
+    return Stack(
+        tmp_path,
+        DOCUMENTS=str(corpus.parent),
+        SPYRL_OVERRIDES=" ".join([*SMALL, *overrides]),
+        PLAYER_GPUS=players,
+        TRAINER_GPUS="2,3",
+    )
+
+
+@pytest.mark.parametrize("adapters", [False, True], ids=["full-weights", "separate-adapters"])
+def test_four_updates(tmp_path, corpus, adapters):
+    overrides = ["train.lr=2e-5", "train.games_per_step=2", "game.think=false"]
+    if adapters:
+        overrides = ["model.policies=separate", "model.lora_rank=8", "game.ballot=scored"]
+    # With no staleness, each update compares the trainer with what the last reload left in vLLM.
+    stack = stack_for(tmp_path, corpus, f"model.name={SMOL}", "train.max_staleness=0", *overrides)
+    with stack.up():
+        assert stack.wait("trainer") == 0
+        lines = metrics_of(stack.run)
+        assert [line["logprob_gap"] < 1e-3 for line in lines] == [True] * 4
+        assert lines[-1]["kl"] > 1e-4  # so the weights did move
+
+        [weights] = stack.run.glob("weights/*/*")
+        model = AutoModelForCausalLM.from_pretrained(SMOL if adapters else weights, dtype="float32")
+        with stack.client("vllm") as vllm:
+            names = [each["id"] for each in vllm.get("/v1/models").json()["data"]]
+            assert len(names) == (3 if adapters else 1)
+            if adapters:
+                model = PeftModel.from_pretrained(model, weights / "performer")
+            name = next(name for name in names if name.endswith("performer") or not adapters)
+            request = {
+                "model": name,
+                "prompt": [504, 3575],
+                "logprobs": 0,
+                "return_token_ids": True,
+            }
+            [choice] = vllm.post("/v1/completions", json=request).json()["choices"]
+        last = Reply((504, 3575, *choice["token_ids"]), choice["logprobs"]["token_logprobs"], 4)
+        assert naive_logprobs(model, last, 1.0).tolist() == pytest.approx(last.logprobs, abs=1e-3)
+
+        stack.services["server"].wait_until_healthy()
+        with stack.client("server") as server:
+            served = server.get("/api/games").json()["items"]
+        with Redis.from_url(stack.services["redis"].url) as redis:
+            assert [redis.xlen(key) for key in redis.scan_iter()] == [0]
+        token = (stack.run / "token").read_text()
+        assert not any(token in log.read_text() for log in tmp_path.glob("*.log"))
+    elsewhere = stack.run.rename(tmp_path / "elsewhere")
+    assert assert_books_balance(elsewhere, 4, 3 if adapters else 2) == served
+    shutil.rmtree(elsewhere)  # gigabytes
+
+
+def test_any_part_can_be_killed(tmp_path, corpus, model_of):
+    steps, model = 36, model_of(hidden_size=64, head_dim=32)
+    stack = stack_for(
+        tmp_path,
+        corpus,
+        f"model.name={model}",
+        f"run.steps={steps}",
+        "run.checkpoint_every=3",
+        "train.lr=1e-2",
+        "train.max_staleness=0",
+    )
+    seen = {}
+
+    def after(more):
+        """Wait for some more updates, and note the games that have finished."""
+        goal = len(metrics_of(stack.run)) + more
+        wait_until(lambda: len(metrics_of(stack.run)) >= goal, 300)
+        with stack.client("server") as server:
+            page = server.get("/api/games", params={"status": "finished", "limit": 1000}).json()
+        seen.update({game["id"]: game | {"trained_in": []} for game in page["items"]})
+
+    with stack.up():
+        try:
+            for name in ("server", "trainer", "vllm", "postgres", "redis"):
+                after(2)
+                stack.services[name].kill()
+                time.sleep(2)
+                stack.services[name].start()
+            after(2)
+            stack.services["vllm"].send(signal.SIGSTOP)
+            time.sleep(10)
+            stack.services["vllm"].send(signal.SIGCONT)
+            after(2)
+
+            stack.services["trainer"].process.terminate()  # as `docker compose stop` does
+            assert stack.wait("trainer") == 0
+            saved = max(stack.run.glob("checkpoints/*")).name
+            assert saved == f"step-{len(metrics_of(stack.run)):06}" != f"step-{steps:06}"
+            stack.services["trainer"].start()
+        finally:
+            status = stack.wait("trainer", 300)
+    assert status == 0
+    games = {
+        game["id"]: game | {"trained_in": []} for game in assert_books_balance(stack.run, steps, 3)
+    }
+    assert all(games[number] == game for number, game in seen.items())
+    # Anything that the restarted vLLM sampled with the base weights would show here.
+    assert max(line["logprob_gap"] for line in metrics_of(stack.run)) < 1e-3

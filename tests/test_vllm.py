@@ -1,0 +1,223 @@
+"""The vLLM players against a real server with two data-parallel ranks, in bf16."""
+
+import asyncio
+import re
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
+
+from spyrl_server.errors import PlayersDownError, UserError
+from spyrl_server.game.types import Stage
+from spyrl_server.players import Ask, Policy, Prompt
+from spyrl_server.prompts import Prompter
+from spyrl_server.records import Phase
+from spyrl_server.settings import load_settings
+from spyrl_server.vllm.options import check_server
+from spyrl_server.vllm.players import VllmPlayers
+from spyrl_trainer.compute import Compute
+from spyrl_trainer.learner import Learner
+from spyrl_trainer.model.players import LocalPlayers
+from tests.games import made_up_game, naive_logprobs
+from tests.test_rehearsal import SMALL, stack_for
+from tests.tiny import END, OTHER_END
+
+pytestmark = pytest.mark.anyio
+
+PROMPT = tuple(range(10, 310))
+ASKS = [Ask(game, Stage.PERFORMING) for game in (0, 1)]  # one for each rank
+
+
+@pytest.fixture(scope="module")
+def overrides(model_of):
+    model = model_of(
+        "qwen3",
+        hidden_size=64,
+        head_dim=32,
+        initializer_range=0.1,
+        generation={"do_sample": True, "top_k": 1},
+    )
+    return [f"model.name={model}", "model.dtype=bfloat16"]
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, corpus, overrides):
+    with stack_for(tmp_path_factory.mktemp("vllm"), corpus, *overrides, players="0,1").up(
+        "vllm"
+    ) as stack:
+        stack.services["vllm"].wait_until_healthy()
+        yield stack
+
+
+@pytest.fixture
+def players_with(stack, overrides, vocabulary):
+    def players_with(*more, run="run"):
+        settings = load_settings("summarization", [*SMALL, *overrides, *more])
+        prompter = Prompter(settings.task, settings.config.game, vocabulary)
+        return VllmPlayers(stack.url("vllm"), settings.config, prompter, run)
+
+    return players_with
+
+
+@pytest.fixture
+def trained(overrides, tmp_path):
+    """Published weights before and after one update."""
+
+    def trained(rate):
+        learner = Learner(load_settings("summarization", [*overrides, f"train.lr={rate}"]).config)
+        learner.publish(tmp_path / "0")
+        learner.update(Phase.JOINT, [made_up_game(0)])
+        learner.publish(tmp_path / "1")
+        return Policy(0, tmp_path / "0"), Policy(1, tmp_path / "1")
+
+    return trained
+
+
+def gap(policy, replies, temperature=1.0):
+    model = AutoModelForCausalLM.from_pretrained(policy.weights, dtype="float32")
+    gaps = [
+        abs(ours - theirs)
+        for reply in replies
+        for ours, theirs in zip(
+            reply.logprobs, naive_logprobs(model, reply, temperature).tolist(), strict=True
+        )
+    ]
+    return sum(gaps) / len(gaps)
+
+
+@pytest.mark.parametrize("kind", ["vllm", "local"])
+async def test_both_kinds_of_players_keep_the_contract(players_with, overrides, trained, kind):
+    config = load_settings("summarization", overrides).config
+    players = (
+        players_with() if kind == "vllm" else LocalPlayers(config, {END, OTHER_END}, Compute())
+    )
+    policies = trained(0.02)
+    for policy, other in (policies, policies[::-1]):
+        await players.load(policy)
+        for ask in ASKS:
+            prompts = [Prompt(PROMPT[: 300 - (seat == 2)], 12, 100 * seat) for seat in range(5)]
+            replies = await players.write(ask, prompts, 0.7)
+            assert [(r.prompt, r.version) for r in replies] == [
+                (p.tokens, policy.version) for p in prompts
+            ]
+            assert len({reply.tokens for reply in replies}) == 5
+            assert gap(policy, replies, 0.7) < 0.03
+            assert gap(other, replies, 0.7) > 0.3
+
+        odds = await players.weigh(ASKS[0], [PROMPT, PROMPT[:9]], (7, 5, 900), 0.5)
+        model = AutoModelForCausalLM.from_pretrained(policy.weights, dtype="float32")
+        for prompt, logprobs in zip([PROMPT, PROMPT[:9]], odds.logprobs, strict=True):
+            logits = model(torch.tensor([prompt])).logits[0, -1, [7, 5, 900]]
+            assert logprobs == pytest.approx((logits / 0.5).log_softmax(0).tolist(), abs=0.1)
+
+
+async def test_a_skipped_reload_is_caught_at_a_rate_of_1e_6(players_with, trained, monkeypatch):
+    players, (before, after) = players_with(), trained(1e-6)
+    await players.load(before)
+    assert gap(after, await players.write(ASKS[0], [Prompt(PROMPT, 12, 0)], 1.0)) < 0.03  # no sign
+    call = players._on_every_rank
+
+    async def skipping(method, **arguments):
+        if method != "reload_weights":
+            await call(method, **arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(players, "_on_every_rank", skipping)
+        with pytest.raises(PlayersDownError, match="collective_rpc"):
+            await players.load(after)
+    waiting = asyncio.ensure_future(players.write(ASKS[0], [Prompt(PROMPT, 2, 0)], 1.0))
+    assert not (await asyncio.wait([waiting], timeout=1))[0]
+    await players.load(after)
+    assert (await waiting)[0].version == 1
+
+
+async def test_a_stale_output_head_is_caught(players_with, trained, tmp_path):
+    players, (before, after) = players_with(), trained(1e-6)
+    await players.load(after)
+    tensors = load_file(after.weights / "model.safetensors")
+    tensors["lm_head.weight"] = load_file(before.weights / "model.safetensors")["lm_head.weight"]
+    save_file(tensors, tmp_path / "model.safetensors")
+    with pytest.raises(PlayersDownError):
+        await players._on_every_rank("check_model", folder=str(tmp_path))
+
+
+async def test_a_failed_reload_is_mended_by_a_good_one(players_with, trained, tmp_path):
+    players, (policy, _) = players_with(), trained(1e-6)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(PlayersDownError):
+        await players.load(Policy(9, tmp_path / "empty"))
+    await players.load(policy)
+    for ask in ASKS:
+        assert gap(policy, await players.write(ask, [Prompt(PROMPT, 12, 0)], 1.0)) < 0.03
+
+
+async def test_another_runs_weights_are_never_taken_for_ours(players_with, trained):
+    ours, theirs, policies = players_with(), players_with(run="other"), trained(0.02)
+    await ours.load(policies[0])
+    await theirs.load(policies[1])
+    with pytest.raises(PlayersDownError, match="another run's weights"):
+        await ours.write(ASKS[0], [Prompt(PROMPT, 2, 0)], 1.0)
+    with pytest.raises(PlayersDownError, match="not the base ones"):
+        await ours.load(Policy(0, None))
+
+
+async def test_an_aborted_reply_is_asked_for_again(players_with, trained, stack, monkeypatch):
+    players, (policy, _) = players_with(), trained(1e-6)
+    await players.load(policy)
+    monkeypatch.setattr(players._prompter.vocabulary, "end_tokens", frozenset())
+    post, reasons = players._vllm.post, []
+
+    async def watched(path, body, headers):
+        answer = await post(path, body | {"ignore_eos": True}, headers)
+        reasons.append(answer["choices"][0]["finish_reason"])
+        return answer
+
+    monkeypatch.setattr(players._vllm, "post", watched)
+    writing = asyncio.ensure_future(players.write(ASKS[0], [Prompt((5,), 400, 0)], 1.0))
+    await asyncio.sleep(0.1)
+    await post("/pause?mode=abort")
+    await post("/resume")
+    assert len((await writing)[0].tokens) == 400
+    assert reasons == ["abort", "length"]
+
+
+async def test_a_game_stays_on_one_rank(players_with, trained, stack):
+    def served():
+        with stack.client("vllm") as vllm:
+            found = re.findall(
+                r'^vllm:prompt_tokens_total\{engine="(\d)".*} (\S+)',
+                vllm.get("/metrics").text,
+                re.M,
+            )
+        return [float(count) for _, count in sorted(found)]
+
+    players = players_with()
+    await players.load(trained(1e-6)[0])
+    before = served()
+    await players.write(ASKS[1], [Prompt(PROMPT[:length], 2, 0) for length in (50, 60, 70)], 1.0)
+    assert [now - then for then, now in zip(before, served(), strict=True)] == [0, 180]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("model.name=another/model", "but model.name is another/model"),
+        ("game.max_document_tokens=500", "--max-model-len"),
+        ("model.lora_rank=8", "--enable-lora"),
+    ],
+)
+async def test_a_server_that_does_not_suit_the_run_is_refused(players_with, override, message):
+    with pytest.raises(UserError, match=message):
+        await players_with(override).load(Policy(0, None))
+
+
+def test_raw_log_probabilities_are_refused(players_with, stack):
+    players = players_with()
+    with stack.client("vllm") as vllm:
+        models, info = (
+            vllm.get(path).json() for path in ("/v1/models", "/server_info?config_format=json")
+        )
+    info["vllm_config"]["model_config"]["logprobs_mode"] = "raw_logprobs"
+    with pytest.raises(UserError, match="--logprobs-mode processed_logprobs"):
+        check_server(models, info, players._config, players._prompter)

@@ -1,0 +1,105 @@
+"""The engine on DeepSpeed: ZeRO stage 1, 2 or 3, on any number of ranks."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import deepspeed
+import torch
+import torch.distributed as dist
+from deepspeed import utils as fragments
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from spyrl_server.config import TrainConfig
+from spyrl_server.errors import UserError
+from spyrl_trainer.engine import KEPT, Kept, RoleAdam
+from spyrl_trainer.model.head import Query
+from spyrl_trainer.model.network import Network
+
+DEFAULT_STAGE = 2
+
+
+class ZeroEngine:
+    def __init__(self, network: Network, train: TrainConfig) -> None:
+        self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
+        self._stage = train.zero_stage or DEFAULT_STAGE
+        self._optimizer = RoleAdam({name: own.values() for name, own in network.trained.items()})
+        if self._stage == 3 and network.why_rows:
+            raise UserError(f"ZeRO-3 needs the prefix tree, but {network.why_rows}: use stage 2")
+        trained = sum(parameter.numel() for parameter in network.all_trained.values())
+        settings = {
+            "train_micro_batch_size_per_gpu": 1,
+            "gradient_accumulation_steps": 1,
+            "managed_gradient_accumulation": False,  # a step ends when we call step()
+            "gradient_clipping": train.max_grad_norm,
+            "zero_allow_untested_optimizer": True,
+            "zero_optimization": {
+                "stage": self._stage,
+                # The default, 500 million, would take gigabytes however little is trained.
+                "reduce_bucket_size": min(trained // 4, 500_000_000),
+                "stage3_param_persistence_threshold": network.model.config.hidden_size,
+            },
+            "bf16": {"enabled": network.dtype is torch.bfloat16, "check_grad_overflow": True},
+            "data_types": {"grad_accum_dtype": "fp32"},
+        }
+        self._engine: Any = deepspeed.initialize(
+            model=network, optimizer=self._optimizer, config=settings
+        )[0]
+        self.module: nn.Module = self._engine
+        self._idle_step()  # DeepSpeed can reach Adam's state only after a first step
+
+    def backward(self, loss: Tensor) -> None:
+        self._engine.backward(loss * self.ranks, scale_wrt_gas=False)  # it averages over ranks
+
+    def step(self, rates: Mapping[str | None, float]) -> float:
+        self._optimizer.rates = rates
+        self._engine.step()
+        skipped = self._engine.optimizer.overflow
+        return float("nan") if skipped else float(self._engine.get_global_grad_norm())
+
+    def total(self, values: Tensor) -> Tensor:
+        dist.all_reduce(values)
+        return values
+
+    def read(self, parameter: nn.Parameter, kept: Kept) -> Tensor:
+        whole: Tensor = (
+            fragments.safe_get_full_fp32_param(parameter)
+            if kept == "weights"
+            else fragments.safe_get_full_optimizer_state(parameter, kept)
+        )
+        return whole
+
+    def restore(
+        self,
+        states: Iterable[tuple[nn.Parameter, Mapping[Kept, Tensor]]],
+        steps: Mapping[str | None, int],
+    ) -> None:
+        for parameter, state in states:
+            for kept in KEPT:
+                self._write(parameter, kept, state[kept])
+        self._optimizer.set_steps(steps)
+        self._idle_step()  # copies the masters into the network
+
+    def _write(self, parameter: nn.Parameter, kept: Kept, whole: Tensor) -> None:
+        if self._stage < 3:
+            part, weights, moment = (
+                whole,
+                fragments.safe_set_full_fp32_param,
+                fragments.safe_set_full_optimizer_state,
+            )
+        else:  # its setters for whole tensors fail on a size that the ranks do not divide
+            padded = pad(whole.flatten(), (0, -whole.numel() % self.ranks))
+            part = padded.chunk(self.ranks)[self.rank]
+            weights, moment = (
+                fragments.safe_set_local_fp32_param,
+                fragments.safe_set_local_optimizer_state,
+            )
+        if kept == "weights":
+            weights(parameter, part)
+        else:
+            moment(parameter, part, kept)
+
+    def _idle_step(self) -> None:
+        [answer] = self.module([Query((0,), (0,))]).values()
+        self.backward(answer.sum() * 0)
+        self.step({})
