@@ -63,7 +63,7 @@ def results(model_of, tmp_path_factory):
         done = subprocess.run(
             command, cwd=PROJECT, env=on_the_cpu, capture_output=True, text=True, timeout=600
         )
-        assert done.returncode == 0, done.stderr[-6000:]
+        assert done.returncode == 0, done.stderr
     return folder
 
 
@@ -75,7 +75,7 @@ def masters(folder):
 def test_the_ranks_work_is_uneven():
     [(_, detection), (_, performing)] = BEFORE_SAVING
     assert list(map(len, micro_batches(detection[1:], 420, ranks=2))) == [1, 0]
-    assert len(set(map(len, micro_batches(performing[:2], 420, ranks=2)))) == 2
+    assert len(set(map(len, micro_batches(performing[:1], 420, ranks=2)))) == 2
 
 
 @pytest.mark.parametrize("ranks", [2, 3])

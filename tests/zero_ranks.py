@@ -17,7 +17,7 @@ from tests.games import made_up_game, only
 GAMES = [made_up_game(0, 400), made_up_game(1, 20), made_up_game(2, 20), made_up_game(3, 20)]
 BEFORE_SAVING = [
     (Phase.DETECTION, [only(Stage.DETECTION, GAMES)[0], GAMES[1][3:4]]),
-    (Phase.PERFORMING, only(Stage.PERFORMING, GAMES)),
+    (Phase.PERFORMING, only(Stage.PERFORMING, GAMES[:3])),
 ]
 AFTER_RESTORING = [(Phase.JOINT, GAMES)]
 

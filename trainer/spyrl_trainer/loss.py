@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from spyrl_server.rollout import Action, Verdict
 from spyrl_trainer.model.head import Query
+from spyrl_trainer.model.network import answers_to
 
 _LARGEST_LOG_RATIO = 20.0
 
@@ -39,10 +40,10 @@ def token_losses(
 def logprobs_under(network: nn.Module, actions: Sequence[Action], temperature: float) -> Tensor:
     """The log-probability of every sampled token, by the distribution that it was drawn from."""
     asked = [queries_of(action) for action in actions]
-    answers = network([query for queries in asked for query in queries], temperature)
+    answers = iter(answers_to(network, [query for queries in asked for query in queries], temperature))
     return torch.cat(
         [
-            _logprobs(action, [answers[query] for query in queries], temperature)
+            _logprobs(action, [next(answers) for _ in queries], temperature)
             for action, queries in zip(actions, asked, strict=True)
         ]
     )

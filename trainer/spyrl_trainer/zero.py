@@ -46,7 +46,9 @@ class ZeroEngine:
             model=network, optimizer=self._optimizer, config=settings
         )[0]
         self.module: nn.Module = self._engine
-        self._idle_step()  # DeepSpeed can reach Adam's state only after a first step
+        # DeepSpeed looks for Adam's state once, when the first group has taken its first step.
+        self._optimizer.step()
+        self._idle_step()
 
     def backward(self, loss: Tensor) -> None:
         self._engine.backward(loss * self.ranks, scale_wrt_gas=False)  # it averages over ranks
@@ -100,6 +102,5 @@ class ZeroEngine:
             moment(parameter, part, kept)
 
     def _idle_step(self) -> None:
-        [answer] = self.module([Query((0,), (0,))]).values()
-        self.backward(answer.sum() * 0)
+        self.backward(self.module([Query((0,), (0,))], 1.0).sum() * 0)
         self.step({})

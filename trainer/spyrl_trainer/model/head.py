@@ -38,7 +38,7 @@ class Head(nn.Module):
         super().__init__()
         self.weight = weight
 
-    def forward(self, hidden: Tensor, queries: Sequence[Query], temperature: float) -> list[Tensor]:
+    def forward(self, hidden: Tensor, queries: Sequence[Query], temperature: float) -> Tensor:
         """`hidden` has a row for each position of each query."""
         states = dict(zip(queries, hidden.split([q.positions for q in queries]), strict=True))
         kinds: dict[Tokens | None, list[Query]] = defaultdict(list)
@@ -57,7 +57,7 @@ class Head(nn.Module):
                     [q.positions for q in group]
                 )
             answers.update(zip(group, parts, strict=True))
-        return [answers[query] for query in queries]
+        return torch.cat([answers[query] for query in queries])
 
     def _logprobs(self, hidden: Tensor, targets: Tensor, temperature: float) -> Tensor:
         def chunk(rows: Tensor, wanted: Tensor) -> Tensor:

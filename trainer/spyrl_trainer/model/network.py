@@ -46,14 +46,9 @@ class Network(nn.Module):
         self.all_trained = {n: each for own in self.trained.values() for n, each in own.items()}
         self.use(self.adapters[0])
 
-    def forward(self, queries: Sequence[Query], temperature: float = 1.0) -> dict[Query, Tensor]:
-        queries = list(dict.fromkeys(queries))
-        if self.why_rows:
-            return self._row_by_row(queries, temperature)
-        tree = self.tree([query.context for query in queries])
-        wanted = np.concatenate([tree.paths[q.context][-q.positions :] for q in queries])
-        hidden = self.hidden(tree.tokens, tree.positions, tree)[torch.from_numpy(wanted)]
-        return dict(zip(queries, self.head(hidden, queries, temperature), strict=True))
+    def forward(self, queries: Sequence[Query], temperature: float) -> Tensor:
+        """The answers end to end, since ZeRO-3 needs every rank to return as many tensors."""
+        return (self._row_by_row if self.why_rows else self._by_tree)(queries, temperature)
 
     def tree(self, sequences: Sequence[Tokens]) -> Tree:
         return Tree(sequences, self.device, self.dtype)
@@ -88,7 +83,14 @@ class Network(nn.Module):
         if gradient_checkpointing:
             self.model.activation_checkpointing_enable()
 
-    def _row_by_row(self, queries: Sequence[Query], temperature: float) -> dict[Query, Tensor]:
+    def _by_tree(self, queries: Sequence[Query], temperature: float) -> Tensor:
+        tree = self.tree([query.context for query in queries])
+        wanted = np.concatenate([tree.paths[q.context][-q.positions :] for q in queries])
+        hidden = self.hidden(tree.tokens, tree.positions, tree)[torch.from_numpy(wanted)]
+        answers: Tensor = self.head(hidden, queries, temperature)
+        return answers
+
+    def _row_by_row(self, queries: Sequence[Query], temperature: float) -> Tensor:
         """The model's own forward pass, once for each distinct context."""
         rows: dict[Tokens, list[Query]] = defaultdict(list)
         for query in queries:
@@ -107,7 +109,7 @@ class Network(nn.Module):
                     if query.restricted
                     else logprobs_of(logits[-query.positions :], tokens, temperature)
                 )
-        return answers
+        return torch.cat([answers[query] for query in queries])
 
     def _parameters_of(self, adapter: str | None) -> dict[str, nn.Parameter]:
         named = self.model.named_parameters()
@@ -117,6 +119,14 @@ class Network(nn.Module):
         # peft freezes every adapter but the active one, and the optimizer has to know them all.
         for parameter in self.all_trained.values():
             parameter.requires_grad_(True)
+
+
+def answers_to(network: nn.Module, queries: Sequence[Query], temperature: float = 1.0) -> list[Tensor]:
+    """An answer for each query. One that is asked twice is computed once."""
+    distinct = list(dict.fromkeys(queries))
+    parts = network(distinct, temperature).split([len(query.tokens) for query in distinct])
+    answers = dict(zip(distinct, parts, strict=True))
+    return [answers[query] for query in queries]
 
 
 def pick_device() -> torch.device:

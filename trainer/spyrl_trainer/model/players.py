@@ -17,7 +17,7 @@ from spyrl_server.rollout import Reply
 from spyrl_trainer.compute import Compute
 from spyrl_trainer.model.decoding import Row, cache_size, decode
 from spyrl_trainer.model.head import Query
-from spyrl_trainer.model.network import Network
+from spyrl_trainer.model.network import Network, answers_to
 from spyrl_trainer.model.weights import read_weights
 
 _BATCH_TOKENS = {"cpu": 2**15, "cuda": 2**17}
@@ -128,12 +128,10 @@ class LocalPlayers:
                 self._network, games, kind.temperature, lambda: self._closed or not _awaited(batch)
             )
             return [[row.reply(version) for row in game] for game in games]
-        asked = [[Query(p, kind.allowed, restricted=True) for p in each.prompts] for each in batch]
-        logits = self._network([query for queries in asked for query in queries])
-        return [
-            Odds([(logits[q] / kind.temperature).log_softmax(0).tolist() for q in queries], version)
-            for queries in asked
-        ]
+        queries = [Query(p, kind.allowed, restricted=True) for each in batch for p in each.prompts]
+        logits = torch.stack(answers_to(self._network, queries))
+        rows = iter((logits / kind.temperature).log_softmax(1).tolist())
+        return [Odds([next(rows) for _ in each.prompts], version) for each in batch]
 
     def _load(self, policy: Policy) -> None:
         self._version = None
