@@ -174,11 +174,12 @@ async def test_an_aborted_reply_is_asked_for_again(players_with, trained, stack,
         return answer
 
     monkeypatch.setattr(players._vllm, "post", watched)
-    writing = asyncio.ensure_future(players.write(ASKS[0], [Prompt((5,), 400, 0)], 1.0))
-    await asyncio.sleep(0.1)
+    await post("/pause?mode=keep")  # holds the request, so that it is there to be aborted
+    writing = asyncio.ensure_future(players.write(ASKS[0], [Prompt((5,), 40, 0)], 1.0))
+    await asyncio.sleep(1)
     await post("/pause?mode=abort")
     await post("/resume")
-    assert len((await writing)[0].tokens) == 400
+    assert len((await writing)[0].tokens) == 40
     assert reasons == ["abort", "length"]
 
 

@@ -40,7 +40,9 @@ def token_losses(
 def logprobs_under(network: nn.Module, actions: Sequence[Action], temperature: float) -> Tensor:
     """The log-probability of every sampled token, by the distribution that it was drawn from."""
     asked = [queries_of(action) for action in actions]
-    answers = iter(answers_to(network, [query for queries in asked for query in queries], temperature))
+    answers = iter(
+        answers_to(network, [query for queries in asked for query in queries], temperature)
+    )
     return torch.cat(
         [
             _logprobs(action, [next(answers) for _ in queries], temperature)

@@ -121,7 +121,9 @@ class Network(nn.Module):
             parameter.requires_grad_(True)
 
 
-def answers_to(network: nn.Module, queries: Sequence[Query], temperature: float = 1.0) -> list[Tensor]:
+def answers_to(
+    network: nn.Module, queries: Sequence[Query], temperature: float = 1.0
+) -> list[Tensor]:
     """An answer for each query. One that is asked twice is computed once."""
     distinct = list(dict.fromkeys(queries))
     parts = network(distinct, temperature).split([len(query.tokens) for query in distinct])

@@ -1,0 +1,168 @@
+"""The game server with instant players: games a second, memory, and reads among 100,000 games.
+
+python benchmarks/server.py postgresql://user@host/database redis://host:6379
+
+Give it a scratch database: it leaves its rows there. The stand-in for the trainer shares the
+server's process, so its work counts against the server.
+"""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Sequence
+from random import Random
+from statistics import quantiles
+
+import httpx
+import psutil
+import typer
+from sqlalchemy import literal, text
+
+from spyrl_server.corpus import Document, demo
+from spyrl_server.folder import RunFolder
+from spyrl_server.game.types import Stage, Status
+from spyrl_server.hosting import listen
+from spyrl_server.players import Ask, Odds, Policy, Prompt
+from spyrl_server.prefixes import Tokens
+from spyrl_server.prompts import Prompter
+from spyrl_server.records import Metrics, Phase, Publication, Update
+from spyrl_server.rollout import Reply
+from spyrl_server.settings import load_settings
+from spyrl_server.store import Store, open_store, tables
+from spyrl_server.stream import connect_redis
+from spyrl_server.vocabulary import Vocabulary
+from spyrl_trainer.cli.serving import Server
+from spyrl_trainer.client import ServerClient, connect
+from spyrl_trainer.queues import RedisQueue
+
+GAMES_PER_STEP, DOCUMENTS, STORED_GAMES, STORED_UPDATES = 256, 600, 100_000, 10_000
+
+
+class InstantPlayers:
+    """Replies of about 250 tokens, all different."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._sentences = [vocabulary.text(f" {report}") for report in demo.reports()]
+        self._answer, self._box = vocabulary.text("\nAnswer:"), vocabulary.text(r" \boxed{2}")
+        self._end, self._version = min(vocabulary.end_tokens), 0
+
+    async def load(self, policy: Policy) -> None:
+        self._version = policy.version
+
+    async def write(self, ask: Ask, prompts: Sequence[Prompt], temperature: float) -> list[Reply]:
+        replies = []
+        for prompt in prompts:
+            first, *rest = Random(prompt.seed).sample(self._sentences, 8)
+            middle, last = (self._answer, ()) if ask.stage is Stage.PERFORMING else ((), self._box)
+            tokens = (*first, *middle, *sum(rest, ()), *last, self._end)
+            replies.append(
+                Reply(prompt.tokens + tokens, (-1.2345678,) * len(tokens), self._version)
+            )
+        return replies
+
+    async def weigh(
+        self, ask: Ask, prompts: Sequence[Tokens], allowed: Tokens, temperature: float
+    ) -> Odds:
+        raise AssertionError("every vote here is readable")
+
+    async def close(self) -> None:
+        """Nothing is ever in hand."""
+
+
+def update_of(step: int, games: list[int]) -> Update:
+    figures = dict.fromkeys(Metrics.model_fields, 1) | {"step": step, "phase": Phase.JOINT}
+    return Update(metrics=Metrics.model_validate(figures), games=games)
+
+
+async def play(client: ServerClient, queue: RedisQueue, steps: int) -> None:
+    update, start = None, time.perf_counter()
+    for step in range(steps + 1):
+        if step:
+            while not (games := await queue.poll(step, 0)):
+                pass
+            update = update_of(step, [game.game for game in games])
+            print(f"step {step}: {psutil.Process().memory_info().rss / 2**20:.0f} MiB")
+        await client.publish(
+            Publication(
+                version=step, since=0, step=step, checkpoint=step, phase=Phase.JOINT, update=update
+            )
+        )
+        await client.deal_through(steps)
+        await queue.acknowledge(step, 0)
+    print(f"{steps * GAMES_PER_STEP / (time.perf_counter() - start):.1f} games a second")
+
+
+def fill(store: Store, steps: int) -> None:
+    """Copy the played games until there are enough."""
+    played = steps * GAMES_PER_STEP
+    with store.database.write() as rows:
+        for offset in range(played, STORED_GAMES, played):
+            for table in (tables.games, tables.seats, tables.votes, tables.trainings):
+                key = table.c.id if table is tables.games else table.c.game_id
+                changed = {key.name: key + offset, "slot": literal(None)}
+                copies = rows.select(table, *(changed.get(each.name, each) for each in table.c))
+                rows.run(table.insert().from_select(list(table.c), copies.where(key <= played)))
+        later = [update_of(step, []).metrics for step in range(steps + 1, STORED_UPDATES + 1)]
+        rows.insert(tables.updates, [{"step": m.step, "metrics": m.model_dump()} for m in later])
+        rows.run(text("ANALYZE"))
+
+
+async def read(http: httpx.AsyncClient) -> None:
+    random = Random(0)
+    for route in (
+        "/api/games/{game}",
+        "/api/games?cursor={game}",
+        "/api/games?order=newest&caught=true&cursor={game}",
+        "/api/games?document_id={document}",
+        f"/api/games?status={Status.FAILED}",
+        "/api/run",
+        "/api/run/metrics",
+        "/metrics",
+    ):
+        seconds = []
+        for _ in range(100):
+            path = route.format(
+                game=random.randint(1, STORED_GAMES), document=random.randint(1, DOCUMENTS)
+            )
+            start = time.perf_counter()
+            (await http.get(path)).raise_for_status()
+            seconds.append(time.perf_counter() - start)
+        print(f"{1000 * quantiles(seconds, n=20)[-1]:6.1f} ms at p95  {route}")
+
+
+async def measure(overrides: list[str], redis_url: str, steps: int) -> None:
+    settings = load_settings("summarization", overrides)
+    config, folder = settings.config, RunFolder(settings.config.run.dir)
+    folder.claim()
+    vocabulary, random, reports = Vocabulary(config.model.name), Random(0), demo.reports()
+    prompter = Prompter(settings.task, config.game, vocabulary)
+    with listen(config.server) as listener, open_store(config, folder, writing=True) as store:
+        texts = (" ".join(random.sample(reports, 280)) for _ in range(DOCUMENTS))
+        store.documents.add_corpus(Document(each, "generated") for each in texts)
+        server = Server(settings, folder, store, prompter, InstantPlayers(vocabulary), listener)
+        async with (
+            server.running(asyncio.Event()) as url,
+            connect(url, folder.token()) as http,
+            connect_redis(redis_url) as redis,
+        ):
+            await play(ServerClient(http), RedisQueue(redis, folder.run_id, GAMES_PER_STEP), steps)
+            fill(store, steps)
+            await read(http)
+
+
+def main(database_url: str, redis_url: str, steps: int = 8) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        overrides = [
+            f"run.dir={folder}",
+            "model.name=HuggingFaceTB/SmolLM2-135M-Instruct",  # for its tokenizer
+            "game.max_document_tokens=8000",
+            f"train.games_per_step={GAMES_PER_STEP}",
+            f"server.database_url={database_url}",
+            f"server.redis_url={redis_url}",
+            "server.port=0",
+        ]
+        asyncio.run(measure(overrides, redis_url, steps))
+
+
+if __name__ == "__main__":
+    typer.run(main)
