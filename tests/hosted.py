@@ -21,8 +21,13 @@ from tests.scripted import ScriptedPlayers
 
 
 def publication(version, step, games=(), since=0, checkpoint=0):
-    numbers = dict.fromkeys(Metrics.model_fields, 0)
-    metrics = Metrics(**numbers | {"step": step, "phase": Phase.DETECTION})
+    numbers = dict.fromkeys(Metrics.model_fields, step / 10) | {
+        "games": 3,
+        "games_without_signal": 0,
+    }
+    metrics = Metrics(
+        **numbers | {"step": step, "phase": Phase.DETECTION if step % 2 else Phase.PERFORMING}
+    )
     update = Update(metrics=metrics, games=list(games)) if step else None
     return Publication(
         version=version,

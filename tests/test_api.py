@@ -50,6 +50,7 @@ async def test_a_finished_game(host):
         "caught": True,
         "trained_in": [1],
         "failure": None,
+        "people": [],
         "seats": [
             {"seat": n, "human": False, "thoughts": "private"} | (caught if n == spy else civilian)
             for n in range(1, 6)
@@ -74,7 +75,7 @@ async def test_the_spy_is_secret_until_the_game_ends(host):
 
 async def test_sequential_turns_show_the_earlier_outputs(host):
     async with host("game.turns=sequential") as server:
-        await server.http.post("/api/games", json={"document_id": 1})
+        await server.http.post("/api/games", json={"document_id": 1, "human_players": 0})
         await until(lambda: server.games(status="finished"))
         assert [p.count("\n> ok") for p in server.players.prompts[Stage.PERFORMING]] == [
             0,
@@ -148,6 +149,6 @@ async def test_prometheus_reads_the_run(host):
 
 async def test_a_nul_in_an_output_is_stored(host):
     async with host(say=lambda _: "Answer: a\0b") as server:
-        await server.http.post("/api/games", json={"document_id": 1})
+        await server.http.post("/api/games", json={"document_id": 1, "human_players": 0})
         [game] = await until(lambda: server.games(status="finished"))
         assert game["seats"][0]["output"] == "a\0b"

@@ -43,7 +43,7 @@ def test_a_run_from_start_to_reopening(arguments, tmp_path):
         with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}) as http:
             assert http.get("/api/games").json()["items"] == games
             path = "/api/games/{id}".format(
-                **http.post("/api/games", json={"document_id": 1}).json()
+                **http.post("/api/games", json={"document_id": 1, "human_players": 0}).json()
             )
             wait_until(lambda: http.get(path).json()["status"] == "finished")
             assert http.get(path).json()["policy_version"] == 7

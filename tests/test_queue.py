@@ -64,7 +64,9 @@ async def test_an_epoch_plays_each_training_document_once_and_uploads_join_the_n
 
 async def test_a_game_outside_the_queue_is_never_trained_on(host):
     async with host() as server:
-        shown = (await server.http.post("/api/games", json={"document_id": 1})).json()["id"]
+        shown = (
+            await server.http.post("/api/games", json={"document_id": 1, "human_players": 0})
+        ).json()["id"]
         await until(lambda: server.games(status="finished"))
         await server.begin()
         assert shown not in await server.train(1, version=1) + await server.train(2, version=2)

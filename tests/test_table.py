@@ -104,7 +104,9 @@ async def test_an_unreadable_vote_is_forced(table_with, vocabulary, reply, index
     assert (move.result.choice, move.result.forced) == (choice, True)
     forced = move.actions[1]
     assert vocabulary.decode(forced.allowed) == "12345N"
-    assert vocabulary.decode(forced.sequence).endswith(f"{reply}\n\nMy vote is \\boxed{{{token}")
+    assert vocabulary.decode(forced.sequence).endswith(
+        f"{reply}\n\nThe spy is Player \\boxed{{{token}"
+    )
 
 
 async def test_a_scored_ballot_reads_one_output_at_a_time(table_with):

@@ -30,6 +30,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "number", name=op.f("epochs_pk")),
     )
     op.create_table(
+        "guests",
+        sa.Column("run_id", sa.String(length=32), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.LargeBinary(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "id", name=op.f("guests_pk")),
+        sa.UniqueConstraint("run_id", "digest", name=op.f("guests_run_id_digest_unique")),
+    )
+    op.create_table(
+        "pauses",
+        sa.Column("run_id", sa.String(length=32), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pauses_pk")),
+    )
+    op.create_table(
         "policies",
         sa.Column("run_id", sa.String(length=32), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -53,7 +68,9 @@ def upgrade() -> None:
         sa.Column("slot", sa.Integer(), nullable=True),
         sa.Column("status", sa.String(length=16), nullable=False),
         sa.Column("task", sa.LargeBinary(), nullable=False),
+        sa.Column("on_request", sa.Boolean(), nullable=False),
         sa.Column("document_id", sa.Integer(), nullable=True),
+        sa.Column("pasted", sa.LargeBinary(), nullable=True),
         sa.Column("seed", sa.BigInteger(), nullable=False),
         sa.Column("document_length", sa.Integer(), nullable=True),
         sa.Column("spy", sa.Integer(), nullable=True),
@@ -64,6 +81,7 @@ def upgrade() -> None:
         sa.Column("newest_version", sa.Integer(), nullable=True),
         sa.Column("failure", sa.LargeBinary(), nullable=True),
         sa.CheckConstraint("status <> 'failed' OR slot IS NULL", name="a_failed_game_has_no_slot"),
+        sa.CheckConstraint("NOT on_request OR slot IS NULL", name="a_requested_game_has_no_slot"),
         sa.ForeignKeyConstraint(
             ["run_id", "document_id"],
             ["documents.run_id", "documents.id"],
@@ -73,8 +91,29 @@ def upgrade() -> None:
         sa.UniqueConstraint("run_id", "slot", name=op.f("games_run_id_slot_unique")),
     )
     op.create_index("games_by_document", "games", ["run_id", "document_id", "id"], unique=False)
+    op.create_index("games_by_origin", "games", ["run_id", "on_request", "id"], unique=False)
     op.create_index("games_by_status", "games", ["run_id", "status", "id"], unique=False)
     op.create_index("games_by_version", "games", ["run_id", "policy_version", "id"], unique=False)
+    op.create_table(
+        "places",
+        sa.Column("run_id", sa.String(length=32), nullable=False),
+        sa.Column("game_id", sa.Integer(), nullable=False),
+        sa.Column("voter", sa.Integer(), nullable=False),
+        sa.Column("seat", sa.Integer(), nullable=True),
+        sa.Column("guest_id", sa.Integer(), nullable=True),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.Column("replaced", sa.Boolean(), nullable=False),
+        sa.Column("draft", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id", "game_id"], ["games.run_id", "games.id"], name=op.f("places_games_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["run_id", "guest_id"], ["guests.run_id", "guests.id"], name=op.f("places_guests_fk")
+        ),
+        sa.PrimaryKeyConstraint("run_id", "game_id", "voter", name=op.f("places_pk")),
+        sa.UniqueConstraint("run_id", "digest", name=op.f("places_run_id_digest_unique")),
+    )
     op.create_table(
         "rollouts",
         sa.Column("run_id", sa.String(length=32), nullable=False),

@@ -120,7 +120,7 @@ class TrainConfig(Section):
     min_detection: Share = 0.0
     max_staleness: NonNegativeInt = 1
     max_logprob_gap: PositiveFloat = 1.0
-    micro_batch_tokens: PositiveInt | None = None
+    micro_batch_tokens: PositiveInt = 32768
     gradient_checkpointing: bool = True
     prefix_tree: bool = True
     zero_stage: Literal[1, 2, 3] | None = None
@@ -140,6 +140,8 @@ class ServerConfig(Section):
     players_url: str | None = None
     batch_tokens: PositiveInt | None = None
     max_requests: PositiveInt = 256
+    turn_seconds: PositiveFloat = 600
+    invite_hours: PositiveFloat = 48
 
 
 class Config(Section):

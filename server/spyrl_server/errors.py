@@ -11,6 +11,14 @@ class NotFoundError(UserError):
     """The thing that was asked for does not exist."""
 
 
+class UnknownTokenError(UserError):
+    """The caller has no token, or one that opens nothing."""
+
+
+class ForbiddenError(UserError):
+    """The caller's token does not open this."""
+
+
 class ConflictError(UserError):
     """The request is well formed, but does not fit the present state."""
 

@@ -40,6 +40,8 @@ MAY_CHANGE_ON_RESUME = (
     "server.players_url",
     "server.batch_tokens",
     "server.max_requests",
+    "server.turn_seconds",
+    "server.invite_hours",
 )
 
 

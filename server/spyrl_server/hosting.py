@@ -1,4 +1,4 @@
-"""Running the game server: its port, its HTTP listener, its runner and its relay to Redis."""
+"""Running the game server: its port, its HTTP listener, and the parts that work beside it."""
 
 import asyncio
 import socket
@@ -41,7 +41,7 @@ async def hosting(context: Context, listener: socket.socket) -> AsyncIterator[No
         )
     )
     async with asyncio.TaskGroup() as tasks:
-        workers = [tasks.create_task(context.runner.run())]
+        workers = [tasks.create_task(part.run()) for part in (context.runner, context.desk.host)]
         if url := context.config.server.redis_url:
             store = context.store
             relay = Relay(url, store.database.run_id, store.ledger, context.runner.changed)

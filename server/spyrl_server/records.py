@@ -48,6 +48,12 @@ class VoteRecord(BaseModel):
     reward: float
 
 
+class PersonRecord(BaseModel):
+    voter: int
+    seat: int | None
+    replaced: bool
+
+
 class GameRecord(BaseModel):
     """Until a game is finished, all that could give the spy away is null or empty."""
 
@@ -63,6 +69,7 @@ class GameRecord(BaseModel):
     trained_in: list[int] = []
     seats: list[SeatRecord] = []
     votes: list[VoteRecord] = []
+    people: list[PersonRecord] = []
     failure: str | None = None
 
 
@@ -122,11 +129,19 @@ class QueueRecord(BaseModel):
 
 class RunRecord(BaseModel):
     id: str
+    model: str
+    task: str
+    players: int
     step: int
     steps: int
     phase: Phase | None
     policy_version: int | None
+    first_version: int | None
+    """Of the trainer's latest start. When it changes, the curves may have been rewound."""
     queue: QueueRecord
+    paused: bool
+    trainer_heard_seconds_ago: int | None
+    """None if no trainer has called since the server started."""
     waiting_for: str | None
     """Why no game can be dealt, if a part is down."""
 

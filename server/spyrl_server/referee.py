@@ -1,11 +1,13 @@
 """One game, from its deal to its stored result."""
 
 import asyncio
+from collections.abc import Iterable
 
-from spyrl_server.game.deal import deal
+from spyrl_server.game.deal import deal, turns
 from spyrl_server.game.degrade import DEGRADATIONS
 from spyrl_server.game.rewards import score
 from spyrl_server.game.types import Deal, Outcome, Performance, Seat, Vote
+from spyrl_server.people.room import Room
 from spyrl_server.players import Players
 from spyrl_server.prompts import Prompter
 from spyrl_server.records import DocumentRecord, HeldOutOutput
@@ -25,19 +27,37 @@ class Referee:
         self._prompter, self._players, self._store = prompter, players, store
 
     async def play(self, opening: Opening) -> None:
-        table = Table(
-            self._prompter,
-            self._players,
-            game=opening.id,
-            seed=opening.seed,
-            urgent=opening.slot is None,
-        )
-        dealt = await patiently(self._deal, opening)
-        performances = await self._perform(table, dealt)
+        """A training game, all in one go."""
+        table = Table(self._prompter, self._players, game=opening.id, seed=opening.seed)
+        document = await patiently(self._store.documents.get, opening.document_id)
+        dealt = await asyncio.to_thread(self.deal, document.text, opening.seed, opening.id)
+        written: dict[Seat, Move[Performance]] = {}
+        for seats in turns(dealt, sequential=self._config.game.turns == "sequential"):
+            written |= await table.perform(dealt, seats, _outputs(written))
         await patiently(self._store.games.start_voting, opening.id)
-        outputs = [move.result.output for move in performances]
-        votes = await table.vote(dealt, outputs, range(1, self._config.game.voters + 1))
-        await patiently(self._finish, opening, dealt, performances, list(votes.values()))
+        cast = await table.vote(dealt, _outputs(written), range(1, self._config.game.voters + 1))
+        await patiently(self._finish, opening, dealt, list(written.values()), list(cast.values()))
+
+    async def move_in(self, room: Room) -> None:
+        """The model's moves that are due in a game with people."""
+        table = Table(self._prompter, self._players, game=room.game, seed=room.seed, urgent=True)
+        written = await table.perform(room.deal, room.model_seats_due(), room.public_outputs())
+        voters = room.model_voters_due()
+        cast = await table.vote(room.deal, room.public_outputs(), voters) if voters else {}
+        await patiently(
+            self._store.rooms.add_model_moves,
+            room.game,
+            {seat: move.result for seat, move in written.items()},
+            {voter: move.result for voter, move in cast.items()},
+            min(_versions(written.values(), cast.values())),
+        )
+
+    def reveal(self, room: Room) -> None:
+        """Score and finish a game with people, once every move is in."""
+        performances = [room.performances[seat] for seat in room.deal.seats]
+        votes = [room.votes[voter] for voter in sorted(room.votes)]
+        outcome = self._score(room.deal, votes)
+        self._store.games.finish(room.game, Result(room.deal, performances, votes, outcome))
 
     async def perform_plainly(self, document: DocumentRecord) -> HeldOutOutput:
         """A document has the same seed every time, so two policies differ by less noise."""
@@ -46,23 +66,19 @@ class Referee:
         move = await table.perform_plainly(text)
         return HeldOutOutput(document_id=document.id, document=text, output=move.result.output)
 
-    def _deal(self, opening: Opening) -> Deal:
+    def deal(self, text: str, seed: int, game: int) -> Deal:
         return deal(
-            self._prompter.cut(self._store.documents.get(opening.document_id).text),
+            self._prompter.cut(text),
             players=self._config.game.players,
             mask=self._config.game.mask,
             degrade=DEGRADATIONS[self._task.degradation],
-            seed=opening.seed,
-            game=opening.id,
+            seed=seed,
+            game=game,
         )
 
-    async def _perform(self, table: Table, dealt: Deal) -> list[Move[Performance]]:
-        sequential = self._config.game.turns == "sequential"
-        turns = [[seat] for seat in dealt.seats] if sequential else [list(dealt.seats)]
-        moves: dict[Seat, Move[Performance]] = {}
-        for seats in turns:
-            moves |= await table.perform(dealt, seats, [m.result.output for m in moves.values()])
-        return list(moves.values())
+    def _score(self, dealt: Deal, votes: list[Vote]) -> Outcome:
+        weights = self._config.reward
+        return score(dealt, votes, beta=weights.beta, lambda_=weights.lambda_)
 
     def _finish(
         self,
@@ -71,19 +87,25 @@ class Referee:
         performances: list[Move[Performance]],
         votes: list[Move[Vote]],
     ) -> None:
-        weights = self._config.reward
         cast = [move.result for move in votes]
-        outcome = score(dealt, cast, beta=weights.beta, lambda_=weights.lambda_)
-        actions = [action for moves in (performances, votes) for m in moves for action in m.actions]
+        outcome = self._score(dealt, cast)
         result = Result(
             deal=dealt,
             performances=[move.result for move in performances],
             votes=cast,
             outcome=outcome,
-            versions=[action.version for action in actions],
+            versions=_versions(performances, votes),
             rollout=_rollout(opening, dealt, performances, votes, outcome),
         )
         self._store.games.finish(opening.id, result)
+
+
+def _outputs(written: dict[Seat, Move[Performance]]) -> list[str]:
+    return [move.result.output for move in written.values()]
+
+
+def _versions(*stages: Iterable[Move[Performance] | Move[Vote]]) -> list[int]:
+    return [action.version for moves in stages for move in moves for action in move.actions]
 
 
 def _rollout(
@@ -92,9 +114,7 @@ def _rollout(
     performances: list[Move[Performance]],
     votes: list[Move[Vote]],
     outcome: Outcome,
-) -> bytes | None:
-    if opening.slot is None:
-        return None
+) -> bytes:
     return Rollout(
         game=opening.id,
         slot=opening.slot,

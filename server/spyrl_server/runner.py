@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import secrets
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -46,11 +46,12 @@ class Runner:
         self._dealing = asyncio.Lock()
         self._loaded: Policy | None = None
         self._last_step: int | None = None
+        self._trainer_heard: float | None = None
         self._waiting_for: str | None = None
 
     async def run(self) -> None:
         """Runs until it is cancelled. A bug in any game ends it too."""
-        await patiently(self._store.games.fail_all_unfinished, "the server was stopped")
+        await patiently(self._store.games.fail_training_games, "the server was stopped")
         async with self._tasks:
             while True:
                 listening = self._work.listen()
@@ -68,7 +69,7 @@ class Runner:
 
     def deal_through(self, last_step: int) -> None:
         """A trainer is there. Until one has said so, no training game is dealt."""
-        self._last_step = last_step
+        self._last_step, self._trainer_heard = last_step, time.monotonic()
         self._work.ring()
 
     async def publish(self, publication: Publication) -> None:
@@ -76,25 +77,20 @@ class Runner:
             before = await asyncio.to_thread(self._store.ledger.latest)
             await asyncio.to_thread(self._store.ledger.publish, publication)
             if before and publication.step < before.step:
-                for opening, task in self._playing.items():
-                    if opening.slot is not None:
-                        task.cancel()
+                for task in self._playing.values():
+                    task.cancel()
         self._work.ring()
         self.changed.ring()
 
-    async def exhibit(self, document_id: int) -> int:
-        """Start a game that is not for training. The system's randomness deals it."""
-        await asyncio.to_thread(self._store.documents.get, document_id)
-        opening = await asyncio.to_thread(
-            self._store.games.open, self._settings.task.name, document_id, secrets.randbits(63)
-        )
-        self._start(opening)
-        return opening.id
+    async def set_paused(self, paused: bool) -> None:
+        """Games in play and the update in hand are finished. People's games go on."""
+        await asyncio.to_thread(self._store.ledger.set_paused, paused)
+        self._work.ring()
 
     async def held_out_outputs(self, limit: int) -> list[HeldOutOutput]:
         """The latest policy's work on the first held-out documents."""
         page = await asyncio.to_thread(self._store.documents.page, held_out=True, limit=limit)
-        return await self._with_players(
+        return await self.with_players(
             lambda: asyncio.gather(*map(self._referee.perform_plainly, page.items))
         )
 
@@ -107,10 +103,17 @@ class Runner:
     def record(self) -> RunRecord:
         latest = self._store.ledger.latest()
         step = latest.step if latest else 0
+        config, heard = self._settings.config, self._trainer_heard
         return RunRecord(
             id=self._folder.run_id,
+            model=config.model.name,
+            task=self._settings.task.name,
+            players=config.game.players,
+            first_version=latest.since if latest else None,
+            paused=self._store.ledger.paused(),
+            trainer_heard_seconds_ago=None if heard is None else round(time.monotonic() - heard),
             step=step,
-            steps=self._last_step or self._settings.config.run.steps,
+            steps=self._last_step or config.run.steps,
             phase=latest.phase if latest else None,
             policy_version=latest.version if latest else None,
             queue=self._store.ledger.queue(step),
@@ -133,8 +136,9 @@ class Runner:
                     self._start(opening)
 
     def _deal(self, loaded: Published, last_step: int, playing: list[int]) -> list[Opening]:
-        if loaded != self._store.ledger.latest():
-            return []  # a newer policy came during the load
+        newer_policy = loaded != self._store.ledger.latest()  # it came during the load
+        if newer_policy or self._store.ledger.paused():
+            return []
         return self._store.ledger.deal(self._settings.task.name, loaded, last_step, playing)
 
     def _start(self, opening: Opening) -> None:
@@ -143,17 +147,14 @@ class Runner:
 
     async def _play(self, opening: Opening) -> None:
         try:
-            if opening.slot is None:
-                await self._with_players(lambda: self._referee.play(opening))
-            else:
-                await self._referee.play(opening)
+            await self._referee.play(opening)
         except PlayersDownError as error:
             self._loaded = None
             await patiently(self._store.games.fail, opening.id, str(error))
             self._work.ring()
         self.changed.ring()
 
-    async def _with_players(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def with_players(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do the work once the players hold the latest policy."""
         while True:
             listening = self.changed.listen()

@@ -24,9 +24,8 @@ class Settings:
     def on_one_machine(self) -> "Settings":
         """The same run, with no other program to rely on."""
         train = self.config.train.model_copy(update={"zero_stage": None, "server_url": None})
-        server = ServerConfig(
-            port=self.config.server.port, public_url=self.config.server.public_url
-        )
+        alone = dict.fromkeys(("database_url", "redis_url", "players_url"))
+        server = self.config.server.model_copy(update=alone | {"host": ServerConfig().host})
         return Settings(
             self.config.model_copy(update={"train": train, "server": server}), self.task
         )

@@ -1,19 +1,29 @@
 """Text as it enters the product."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+LONGEST_TYPED = 100_000
+
 
 def clean(text: str) -> str:
-    """Unix line ends, no outer space, and U+FFFD for a lone surrogate, which is no character."""
-    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return whole.replace("\r\n", "\n").strip()
+    """Unix line ends, no outer space, and only whole characters."""
+    return _whole(text).replace("\r\n", "\n").strip()
 
 
-def _clean_if_text(value: object) -> object:
-    return clean(value) if isinstance(value, str) else value
+def _whole(text: str) -> str:
+    """U+FFFD for a lone surrogate, which is no character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-Text = Annotated[str, Field(min_length=1), BeforeValidator(_clean_if_text)]
-"""A request's field that holds somebody's writing."""
+def _on_text(change: Callable[[str], str]) -> BeforeValidator:
+    return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
+
+
+Text = Annotated[str, Field(min_length=1), _on_text(clean)]
+"""A request's field that holds a document or a name."""
+
+Typed = Annotated[str, Field(max_length=LONGEST_TYPED), _on_text(_whole)]
+"""A request's field that holds just what a person typed."""

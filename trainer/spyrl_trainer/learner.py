@@ -26,7 +26,8 @@ from spyrl_trainer.packing import MicroBatch, micro_batches, split_evenly
 
 log = logging.getLogger(__name__)
 
-_MICRO_BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
+_CPU_FILL = 2048
+"""Beyond this, packing more games together only takes more memory on a CPU."""
 _FILLER = Example(Stage.PERFORMING, (Reply((0, 0), (0.0,), 0),), 0.0)
 
 
@@ -45,7 +46,8 @@ class Learner:
         self._config, train = config, config.train
         self.network = Network(config.model, tree=train.prefix_tree, seed=config.run.seed)
         self.network.prepare_to_train(gradient_checkpointing=train.gradient_checkpointing)
-        self._budget = train.micro_batch_tokens or _MICRO_BATCH_TOKENS[self.network.device.type]
+        self._budget = train.micro_batch_tokens
+        self._fill = _CPU_FILL if self.network.device.type == "cpu" else None
         if self.network.why_rows:
             log.warning("Training one sample a row, which is slower: %s.", self.network.why_rows)
             self._budget = 0
@@ -93,7 +95,7 @@ class Learner:
         for adapter in rates:
             self.network.use(adapter)
             own = [[e for e in game if self._adapter(e.stage) == adapter] for game in games]
-            by_rank = micro_batches(own, self._budget, self.engine.ranks)
+            by_rank = micro_batches(own, self._budget, self.engine.ranks, self._fill)
             mine = by_rank[self.engine.rank]
             for batch in mine:
                 sums += self._backward(batch, weight=1 / tokens)

@@ -92,6 +92,11 @@ class Trainer:
         said = time.monotonic()
         while True:
             run = await self.server.deal_through(self.config.run.steps)
+            if run.paused:
+                log.info("Paused. Resume the run on its page.")
+                while (await self.server.deal_through(self.config.run.steps)).paused:
+                    await asyncio.sleep(1)
+                self._clock = said = time.monotonic()
             if games := await self.queue.poll(step, self._first_version):
                 return sorted(games, key=lambda game: game.slot)
             if time.monotonic() - said > _LONG_WAIT_SECONDS:

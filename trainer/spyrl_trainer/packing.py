@@ -19,10 +19,11 @@ def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
 
 
 def micro_batches(
-    games: Sequence[Sequence[Example]], budget: int, ranks: int = 1
+    games: Sequence[Sequence[Example]], budget: int, ranks: int = 1, fill: int | None = None
 ) -> list[list[MicroBatch]]:
     """Each rank's micro-batches. A game stays whole if it fits, so its document is computed once.
 
+    Games share a micro-batch up to `fill` tokens, if that is less than the budget.
     A budget of 0 gives one sample a micro-batch.
     """
     pieces = [(_size(piece), piece) for game in games if game for piece in _pieces(game, budget)]
@@ -35,7 +36,7 @@ def micro_batches(
         fitting = next((n for n, left in enumerate(room[rank]) if size <= left), None)
         if fitting is None:
             batches[rank].append(list(piece))
-            room[rank].append(budget - size)
+            room[rank].append(min(budget, fill or budget) - size)
         else:
             batches[rank][fitting] += piece
             room[rank][fitting] -= size

@@ -5,17 +5,41 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Request, status
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 from sqlalchemy.exc import OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from spyrl_server.api import documents, games, prometheus, run, trainer
-from spyrl_server.api.context import Context, operator_only
-from spyrl_server.errors import ConflictError, NotFoundError, PlayersDownError, UserError
+from spyrl_server.api import (
+    documents,
+    games,
+    guests,
+    lobby,
+    prometheus,
+    run,
+    seat,
+    trainer,
+    typesetting,
+)
+from spyrl_server.api.auth import identify, operator_only
+from spyrl_server.api.context import Context
+from spyrl_server.api.headers import SecurityHeaders
+from spyrl_server.errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    PlayersDownError,
+    UnknownTokenError,
+    UserError,
+)
+from spyrl_server.files import shipped
 
 MAX_BODY_BYTES = 16 * 2**20
 
 _STATUS = {
+    UnknownTokenError: status.HTTP_401_UNAUTHORIZED,
+    ForbiddenError: status.HTTP_403_FORBIDDEN,
     NotFoundError: status.HTTP_404_NOT_FOUND,
     ConflictError: status.HTTP_409_CONFLICT,
     UserError: status.HTTP_422_UNPROCESSABLE_CONTENT,
@@ -24,11 +48,14 @@ _STATUS = {
 
 
 def create_app(context: Context) -> FastAPI:
-    app = FastAPI(title="SpyRL", version=version("spyrl"), redoc_url=None)
+    app = FastAPIOffline(title="SpyRL", version=version("spyrl"), redoc_url=None)
     app.state.context = context
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    for routes in (run, prometheus, documents, games, trainer):
+    app.add_middleware(SecurityHeaders)
+    for routes in (run, prometheus, documents, games, guests, trainer):
         app.include_router(routes.router, dependencies=[Depends(operator_only)])
+    for routes in (lobby, seat, typesetting):
+        app.include_router(routes.router, dependencies=[Depends(identify)])
     for kind, code in _STATUS.items():
         app.add_exception_handler(kind, _answer(code))
     app.add_exception_handler(
@@ -46,11 +73,13 @@ def create_app(context: Context) -> FastAPI:
         return {"status": "ok"}
 
     @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
+    async def page() -> FileResponse:
+        return FileResponse(shipped("web") / "index.html")
 
+    app.mount("/web", StaticFiles(directory=shipped("web")))
     return app
 
 
 def _answer(code: int, detail: str | None = None) -> Callable[[Request, Exception], JSONResponse]:
-    return lambda _request, error: JSONResponse({"detail": detail or str(error)}, code)
+    headers = {"WWW-Authenticate": "Bearer"} if code == status.HTTP_401_UNAUTHORIZED else None
+    return lambda _request, error: JSONResponse({"detail": detail or str(error)}, code, headers)

@@ -1,13 +1,12 @@
-"""What every route is given, and who may call it."""
+"""What every route is given."""
 
-import secrets
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Path, Query, Request, status
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, Path, Query, Request
 
 from spyrl_server.config import Config
+from spyrl_server.people.desk import Desk
 from spyrl_server.runner import Runner
 from spyrl_server.store import Store
 
@@ -19,7 +18,10 @@ class Context:
     config: Config
     store: Store
     runner: Runner
+    desk: Desk
     token: str
+    url: str
+    """What links are built on."""
 
 
 async def _context(request: Request) -> Context:
@@ -28,17 +30,6 @@ async def _context(request: Request) -> Context:
 
 
 Server = Annotated[Context, Depends(_context)]
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 Number = Annotated[int | None, Query(ge=0, le=LARGEST_ID)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
-
-
-async def operator_only(server: Server, bearer: Bearer) -> None:
-    given = bearer.credentials if bearer else ""
-    if not secrets.compare_digest(given.encode(), server.token.encode()):
-        raise HTTPException(
-            status.HTTP_401_UNAUTHORIZED,
-            "send the operator's token as `Authorization: Bearer TOKEN`",
-            headers={"WWW-Authenticate": "Bearer"},
-        )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 
 from spyrl_server.game.degrade import Degradation
-from spyrl_server.game.types import Deal, Span
+from spyrl_server.game.types import Deal, Seat, Span
 
 
 def stream(seed: int, *purpose: object) -> Random:
@@ -25,3 +25,8 @@ def deal(
     spy = stream(seed, "spy", game).randint(1, players)
     hidden = degrade(document, mask, stream(seed, "span", game)) if mask else Span(0, 0)
     return Deal(document, players, spy, hidden)
+
+
+def turns(dealt: Deal, *, sequential: bool) -> list[list[Seat]]:
+    """Who writes when. The seats of one turn write at the same time."""
+    return [[seat] for seat in dealt.seats] if sequential else [list(dealt.seats)]

@@ -6,7 +6,7 @@ from spyrl_server.game.types import Performance, Vote
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 ANSWER_CUE = "\nAnswer:"
-VOTE_CUE = "\n\nMy vote is \\boxed{"
+VOTE_CUE = "\n\nThe spy is Player \\boxed{"
 ABSTAIN = "N/A"
 
 _ANSWER = re.compile(

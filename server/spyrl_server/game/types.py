@@ -65,6 +65,7 @@ class Deal:
 class Performance:
     output: str
     thoughts: str = ""
+    human: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Vote:
     """None abstains."""
     thoughts: str = ""
     forced: bool = False
+    human: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from spyrl_server.config import Config
 from spyrl_server.errors import UserError, first_line
 from spyrl_server.folder import RunFolder
+from spyrl_server.store.access import Access
 from spyrl_server.store.copying import copy_if_ahead
 from spyrl_server.store.database import Database, connect, migrate, wait_for
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
 from spyrl_server.store.ledger import Ledger
+from spyrl_server.store.rooms import Rooms
 
 
 class Store:
@@ -22,6 +24,8 @@ class Store:
         self.documents = Documents(database, config.data.held_out)
         self.games = Games(database)
         self.ledger = Ledger(database, config)
+        self.rooms = Rooms(database, config)
+        self.access = Access(database)
 
 
 @contextmanager

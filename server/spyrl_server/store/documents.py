@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import islice
+from random import Random
 
 from spyrl_server.corpus import Document
-from spyrl_server.errors import NotFoundError, UserError
+from spyrl_server.errors import ConflictError, NotFoundError, UserError
 from spyrl_server.records import DocumentRecord, Page
 from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.paging import page_of
@@ -56,6 +57,13 @@ class Documents:
         if found is None:
             raise NotFoundError(f"there is no document {document}")
         return DocumentRecord(**found)
+
+    def any(self, random: Random) -> int:
+        with self._database.read() as rows:
+            last = rows.next_id(documents) - 1
+        if not last:
+            raise ConflictError("this run has no stored documents: paste a text instead")
+        return random.randint(1, last)
 
     def page(
         self, *, held_out: bool | None = None, cursor: int | None = None, limit: int

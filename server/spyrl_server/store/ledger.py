@@ -17,7 +17,7 @@ from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.epochs import Epochs
 from spyrl_server.store.games import UNFINISHED, Opening, fail_unfinished, insert_openings
 from spyrl_server.store.paging import page_of
-from spyrl_server.store.tables import games, policies, rollouts, trainings, updates
+from spyrl_server.store.tables import games, pauses, policies, rollouts, trainings, updates
 
 _FINISHED = games.c.status == Status.FINISHED
 
@@ -96,6 +96,15 @@ class Ledger:
             insert_openings(rows, task, openings)
         return openings
 
+    def paused(self) -> bool:
+        with self._database.read() as rows:
+            return bool(rows.count(pauses))
+
+    def set_paused(self, paused: bool) -> None:
+        with self._database.write() as rows:
+            rows.run(rows.delete(pauses))
+            rows.insert(pauses, [{}] if paused else [])
+
     def queue(self, step: int) -> QueueRecord:
         """The games that are dealt for the updates after `step`."""
         window = self._slots(step, step + self._ahead)
@@ -141,7 +150,7 @@ def _latest(rows: Rows) -> Published | None:
 
 def _roll_back(rows: Rows, step: int) -> None:
     """Games that weights from after `step` had a hand in are kept, but leave the queue."""
-    fail_unfinished(rows, "its weights were rolled back", games.c.slot.is_not(None))
+    fail_unfinished(rows, "its weights were rolled back")
     undone = rows.select(policies, policies.c.version).where(policies.c.step > step)
     rows.run(rows.update(games).where(games.c.newest_version.in_(undone)).values(slot=None))
 

@@ -87,7 +87,10 @@ games = _table(
     Column("slot", Integer),
     _required("status", String(16)),
     _required("task", AnyText),
+    # Started on request, not by the run.
+    Column("on_request", Boolean, nullable=False, default=False),
     Column("document_id", Integer),
+    Column("pasted", AnyText),
     _required("seed", BigInteger),
     Column("document_length", Integer),
     Column("spy", Integer),
@@ -100,6 +103,8 @@ games = _table(
     ForeignKeyConstraint(["run_id", "document_id"], ["documents.run_id", "documents.id"]),
     UniqueConstraint("run_id", "slot"),
     CheckConstraint("status <> 'failed' OR slot IS NULL", name="a_failed_game_has_no_slot"),
+    CheckConstraint("NOT on_request OR slot IS NULL", name="a_requested_game_has_no_slot"),
+    Index("games_by_origin", "run_id", "on_request", "id"),
     Index("games_by_status", "run_id", "status", "id"),
     Index("games_by_document", "run_id", "document_id", "id"),
     Index("games_by_version", "run_id", "policy_version", "id"),
@@ -144,4 +149,29 @@ policies = _table(
     _required("step", Integer),
     _required("checkpoint", Integer),
     _required("phase", String(16)),
+)
+
+# The run is paused while it has a row here.
+pauses = _table("pauses")
+
+guests = _table(
+    "guests",
+    _key("id"),
+    _required("name", AnyText),
+    _required("digest", LargeBinary),
+    _required("revoked", Boolean),
+    UniqueConstraint("run_id", "digest"),
+)
+
+places = _game_table(
+    "places",
+    _key("voter"),
+    Column("seat", Integer),
+    Column("guest_id", Integer),
+    _required("digest", LargeBinary),
+    _required("expires", Double),
+    _required("replaced", Boolean),
+    _required("draft", AnyText),
+    ForeignKeyConstraint(["run_id", "guest_id"], ["guests.run_id", "guests.id"]),
+    UniqueConstraint("run_id", "digest"),
 )

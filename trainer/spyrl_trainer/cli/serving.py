@@ -17,6 +17,8 @@ from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
 from spyrl_server.hosting import hosting, listen
 from spyrl_server.links import link, local_url
+from spyrl_server.people.desk import Desk
+from spyrl_server.people.host import Host
 from spyrl_server.players import Players
 from spyrl_server.prompts import Prompter
 from spyrl_server.referee import Referee
@@ -49,10 +51,13 @@ class Server:
         runner = Runner(self.settings, self.folder, self.store, self.players, referee)
         url = local_url(config.server.host, self.listener.getsockname()[1])
         secret = token if show_token and not os.environ.get("SPYRL_TOKEN") else None
-        log.info("Serving at %s", link(config.server.public_url or url, secret))
+        host = Host(config, self.store, referee, runner)
+        desk = Desk(config, self.store, self.prompter, referee, host)
+        context = Context(config, self.store, runner, desk, token, config.server.public_url or url)
+        log.info("The page is at %s", link(context.url, secret))
         closing = asyncio.create_task(self._close_players(stop))
         try:
-            async with hosting(Context(config, self.store, runner, token), self.listener):
+            async with hosting(context, self.listener):
                 yield url
         finally:
             stop.set()

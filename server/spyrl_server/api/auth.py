@@ -1,0 +1,54 @@
+"""Who is calling, and which routes are theirs."""
+
+import asyncio
+import secrets
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from spyrl_server.api.context import Server
+from spyrl_server.errors import ForbiddenError, UnknownTokenError
+from spyrl_server.people.records import Guest
+from spyrl_server.store.access import Ticket
+
+
+class Operator:
+    pass
+
+
+Anyone: TypeAlias = Operator | Guest | Ticket
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def identify(server: Server, bearer: _Bearer) -> Anyone:
+    if bearer is None:
+        raise UnknownTokenError("send a token as `Authorization: Bearer TOKEN`")
+    if secrets.compare_digest(bearer.credentials.encode(), server.token.encode()):
+        return Operator()
+    return await asyncio.to_thread(server.store.access.identify, bearer.credentials)
+
+
+Caller = Annotated[Anyone, Depends(identify)]
+
+
+async def operator_only(caller: Caller) -> None:
+    if not isinstance(caller, Operator):
+        raise ForbiddenError("this takes the operator's token")
+
+
+async def _guest_or_operator(caller: Caller) -> Guest | None:
+    if isinstance(caller, Ticket):
+        raise ForbiddenError("an invite opens one place in one game, under /api/seat")
+    return caller if isinstance(caller, Guest) else None
+
+
+async def _invited(caller: Caller) -> Ticket:
+    if not isinstance(caller, Ticket):
+        raise ForbiddenError("this takes an invite's token")
+    return caller
+
+
+GuestIfAny = Annotated[Guest | None, Depends(_guest_or_operator)]
+"""None is the operator."""
+Invited = Annotated[Ticket, Depends(_invited)]

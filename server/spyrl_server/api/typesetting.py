@@ -1,0 +1,57 @@
+"""TeX as a tree of MathML, for the page to build without ever parsing markup."""
+
+import html
+import re
+from typing import Annotated
+from xml.etree.ElementTree import Element
+
+from fastapi import APIRouter
+from latex2mathml.converter import convert_to_element
+from pydantic import BaseModel, Field
+
+from spyrl_server.text import Typed
+
+router = APIRouter(prefix="/api/typeset", include_in_schema=False)
+
+# TeX can ask for links and styles. Only what shapes a formula gets through.
+_ATTRIBUTES = re.compile(
+    "accent|accentunder|displaystyle|fence|form|linethickness|mathvariant|movablelimits|notation"
+    "|scriptlevel|stretchy"
+)
+
+
+class Formulas(BaseModel):
+    tex: Annotated[list[Annotated[Typed, Field(max_length=2000)]], Field(max_length=200)]
+
+
+class Node(BaseModel):
+    tag: str
+    attributes: dict[str, str]
+    text: str
+    children: list["Node"]
+
+
+@router.post("")
+def typeset(formulas: Formulas) -> list[Node | None]:
+    """None for a formula that cannot be read, which the page leaves as it was written."""
+    return [_formula(tex) for tex in formulas.tex]
+
+
+def _formula(tex: str) -> Node | None:
+    try:
+        return _node(convert_to_element(tex), depth=0)
+    except Exception:  # the converter's errors share no class of their own
+        return None
+
+
+def _node(element: Element, depth: int) -> Node:
+    if depth > 60:
+        raise ValueError("nested too deeply")
+    return Node(
+        tag=element.tag,
+        attributes={
+            key: value for key, value in element.attrib.items() if _ATTRIBUTES.fullmatch(key)
+        },
+        text=html.unescape(element.text or ""),
+        children=[_node(child, depth + 1) for child in element],
+    )

@@ -1,0 +1,1 @@
+"""Games with people in them. None of them is ever trained on."""

@@ -1,0 +1,267 @@
+"""The page in real Chromium. Every view that a test reaches is checked by axe, and for overflow.
+
+With SPYRL_SCREENSHOTS=folder, each is also saved there: narrow and wide, light and dark.
+"""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.async_playwright import Axe
+from playwright.async_api import async_playwright, expect
+
+from tests.hosted import until
+from tests.processes import free_port
+from tests.services import need_program
+
+pytestmark = pytest.mark.anyio
+
+MARKUP = "<img src=x onerror=alert(1)> <script>alert(2)</script> **bold**"
+TEXT = (
+    f"🌉 The bridge cost $5 and then $10 million. {MARKUP}\n\n"
+    r"Its arch follows $y = \frac{x^2}{4}$, and its load is \[ \int_0^1 w(x)\,dx \] at most."
+)
+
+
+def say(prompt):
+    if "Which player" in prompt:
+        return r"It is vague: \boxed{2}"
+    return "a private note\nAnswer: " + ("A bridge was built." if "the spy:" in prompt else MARKUP)
+
+
+@pytest.fixture
+def database():
+    return []
+
+
+@pytest.fixture
+async def visit():
+    """Opens a URL as a new person, in a browser context of their own."""
+    problems = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=need_program("chromium"))
+
+        async def visit(url):
+            page = await (
+                await browser.new_context(viewport={"width": 1440, "height": 900})
+            ).new_page()
+            origin = re.match(r"http://[^/]+", url)[0]
+            page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+            page.on("pageerror", lambda error: problems.append(str(error)))
+            page.on("dialog", lambda dialog: problems.append(f"alert {dialog.message}"))
+            page.on(
+                "request", lambda r: r.url.startswith((origin, "data:")) or problems.append(r.url)
+            )
+            await page.goto(url)
+            return page
+
+        visit.problems = problems
+        yield visit
+        await browser.close()
+    assert problems == []
+
+
+def home(server, path=""):
+    return (
+        f"{server.http.base_url}/{path}"
+        if path
+        else f"{server.http.base_url}/#token={server.folder.token()}"
+    )
+
+
+async def sees(page, title, name):
+    await expect(page.get_by_role("heading", level=1)).to_have_text(title)
+    for width, scheme in [(390, "light"), (390, "dark"), (1440, "dark"), (1440, "light")]:
+        await page.set_viewport_size({"width": width, "height": 900})
+        await page.emulate_media(color_scheme=scheme)
+        found = (await Axe().run(page)).response["violations"]
+        assert [
+            (v["id"], v["nodes"][0]["html"])
+            for v in found
+            if v["impact"] in ("serious", "critical")
+        ] == []
+        assert await page.evaluate("document.documentElement.scrollWidth") <= width, name
+        if folder := os.environ.get("SPYRL_SCREENSHOTS"):
+            await page.screenshot(
+                path=Path(folder, f"{name}-{width}-{scheme}.png"), full_page=True, caret="initial"
+            )
+
+
+async def go(page, section):
+    await page.get_by_role("navigation").get_by_role("link", name=section).click()
+
+
+async def tab_to(page, locator):
+    for _ in range(30):
+        await page.keyboard.press("Tab")
+        if await locator.evaluate("element => element === document.activeElement"):
+            return
+    raise AssertionError("the keyboard does not reach it")
+
+
+async def test_two_people_play_beside_the_model(host, visit):
+    async with host(
+        "game.max_output_tokens=90",
+        "game.max_document_tokens=256",
+        "game.max_think_tokens=99",
+        say=say,
+    ) as server:
+        operator = await visit(home(server))
+        await go(operator, "Play")
+        await operator.get_by_label("Pasted text").check()
+        await operator.get_by_label("Your text").fill(TEXT)
+        await operator.get_by_label("People in the 5 seats").select_option("2")
+        await sees(operator, "Play", "play")
+        await operator.get_by_role("button", name="Deal").dblclick()
+        await expect(operator.get_by_text("Game 1 has 2 invites")).to_be_visible()
+        await sees(operator, "Play", "invites")
+        first, second = [
+            await visit(await operator.get_by_label(f"Invite {n}: a seat").input_value())
+            for n in (1, 2)
+        ]
+
+        await sees(first, "Your turn to write", "write")
+        await first.get_by_label("Your text").fill("A dear bridge.")
+        await first.reload()
+        await expect(first.get_by_label("Your text")).to_have_value("A dear bridge.")
+        await first.get_by_role("button", name="Hand it in").dblclick()
+        await sees(first, "Waiting for the others", "wait")
+
+        # The second person uses the keyboard alone.
+        await tab_to(second, second.get_by_label("Your text"))
+        await second.keyboard.type("It has an arch.")
+        await tab_to(second, second.get_by_role("button", name="Hand it in"))
+        await second.keyboard.press("Enter")
+        await sees(second, "Who is the spy?", "ballot")
+        await tab_to(second, second.get_by_label("Player 1", exact=True))
+        await second.keyboard.press("ArrowDown")
+        await second.keyboard.press("Enter")
+
+        await expect(first.get_by_text("It has an arch.")).to_be_visible()
+        await expect(first.get_by_role("region", name="Document")).to_contain_text(
+            f"$5 and then $10 million. {MARKUP}"
+        )
+        await expect(first.locator("math mfrac")).to_have_count(1)
+        await first.get_by_label("Why?").fill("I cannot tell.")
+        await first.get_by_role("button", name="Abstain").click()
+        await sees(first, "The reveal", "reveal")
+
+        [game] = await server.games()
+        assert [(vote["choice"], vote["thoughts"]) for vote in game["votes"][5:]] == [
+            (None, "I cannot tell."),
+            (2, ""),
+        ]
+        await expect(second.get_by_text(f"Player {game['spy']} was the spy")).to_be_visible()
+        marked = await first.locator("mark").evaluate(
+            "mark => [...mark.childNodes].map((n) => n.title || n.textContent).join('')"
+        )
+        assert marked == TEXT[game["hidden"]["start"] : game["hidden"]["end"]]
+        assert await first.locator("main img, main script").count() == 0
+
+
+async def test_a_guest_votes_again_and_again(host, visit):
+    async with host("game.max_think_tokens=99", say=say) as server:
+        operator = await visit(home(server))
+        await go(operator, "Guests")
+        await sees(operator, "Guests", "guests-empty")
+        await operator.get_by_label("Their name").fill("Ada <b>")
+        await operator.get_by_role("button", name="Make a pass").click()
+        guest = await visit(await operator.get_by_label("Ada <b>'s link").input_value())
+        await sees(operator, "Guests", "guests")
+
+        await sees(guest, "Play", "play-guest")
+        await expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(
+            ["Play", "Vote"]
+        )
+        await go(guest, "Vote")
+        await sees(guest, "Vote", "vote-empty")
+        for button in ("Deal me a game", "Next game"):
+            await guest.get_by_role("button", name=button).click()
+            await guest.get_by_text("A bridge was built.").click()
+            await guest.get_by_role("button", name="Vote").click()
+            await expect(guest.get_by_text("You were right.")).to_be_visible()
+        await go(guest, "Vote")
+        await expect(guest.get_by_role("row", name="Ada <b> 2 100%")).to_be_visible()
+        await sees(guest, "Vote", "vote")
+
+        await operator.get_by_role("button", name="Revoke").click()
+        await expect(guest.get_by_text("This guest pass has been revoked.")).to_be_visible(
+            timeout=10_000
+        )
+        await sees(guest, "This cannot be shown", "refused")
+        assert all("401" in problem for problem in visit.problems)
+        visit.problems.clear()
+
+
+async def test_watching_and_inspecting_a_run(host, visit):
+    async with host("run.steps=20", "game.max_think_tokens=99", say=say) as server:
+        page = await visit(home(server, "#/games"))
+        await sees(page, "Find the spy", "sign-in")
+        await page.get_by_label("Your link or token").fill(server.folder.token())
+        await page.keyboard.press("Enter")
+        await sees(page, "Games", "games-empty")
+        await go(page, "Watch")
+        await sees(page, "The run", "watch-empty")
+
+        await server.begin(last_step=20)
+        for step in range(1, 9):
+            await server.train(step, version=step)
+        await expect(page.get_by_text("8 of 20")).to_be_visible()
+        await expect(page.locator(".chart .readout")).to_contain_text(["step 8"] * 5)
+        await expect(page.locator(".chart").first.locator(".performing")).to_have_count(4)
+        await page.get_by_role("button", name="Pause").click()
+        await expect(page.get_by_text("Paused")).to_be_visible()
+        assert (await server.get("/api/run"))["paused"]
+        await sees(page, "The run", "watch")
+        await page.get_by_role("button", name="Resume").click()
+        await expect(page.get_by_text("Training", exact=True)).to_be_visible()
+
+        await server.take(10)
+        await go(page, "Games")
+        await sees(page, "Games", "games")
+        await page.get_by_role("link", name="Older").click()
+        await expect(page.get_by_role("link", name=re.compile(r"Game \d"))).to_have_count(10)
+        await page.get_by_label("Spy").first.select_option("true")
+        await page.get_by_role("button", name="Filter").click()
+        await page.wait_for_url("**/#/games?caught=true")
+        await page.reload()
+        caught = await server.games(caught=True)
+        await expect(page.get_by_role("link", name=re.compile(r"Game \d"))).to_have_text(
+            [f"Game {game['id']}" for game in caught[::-1]]
+        )
+
+        await page.get_by_role("link", name=f"Game {caught[0]['id']}", exact=True).click()
+        await expect(
+            page.get_by_text(f"trained on in step {caught[0]['trained_in'][0]}")
+        ).to_be_visible()
+        await page.get_by_text("Private reasoning").first.click()
+        await page.get_by_text("Reasoning", exact=True).first.click()
+        await expect(page.get_by_text("a private note").first).to_be_visible()
+        await sees(page, f"Game {caught[0]['id']}", "game")
+        await page.get_by_role("button", name="As the spy saw it").click()
+        await expect(page.get_by_role("region", name="Document")).to_contain_text("[...]")
+
+        await page.goto(home(server, "docs"))
+        await expect(page.get_by_text("/api/seat/vote")).to_be_visible()
+
+
+async def test_typing_outlasts_the_server_and_leaving_is_announced(host, visit):
+    port = f"server.port={free_port()}"
+    async with host(port) as server:
+        game = await server.http.post("/api/games", json={"human_players": 2})
+        page = await visit(game.json()["invites"][0]["url"])
+        await page.get_by_label("Your text").fill("Before")
+    await expect(page.get_by_text("The server is not answering")).to_be_visible()
+    await page.get_by_label("Your text").fill("Before and during")
+    async with host(port, "server.turn_seconds=3") as server:
+        await page.reload()
+        await expect(page.get_by_label("Your text")).to_have_value("Before and during")
+        await page.get_by_role("button", name="Hand it in").click()
+        await expect(page.get_by_text("taken 1 place of people who ran out of time")).to_be_visible(
+            timeout=10_000
+        )
+        await until(lambda: server.games(status="finished"))
+        await expect(page.get_by_text("The model, in place of a person who left")).to_have_count(2)
+    assert all("net::ERR" in problem for problem in visit.problems)
+    visit.problems.clear()

@@ -1,0 +1,61 @@
+// People's and models' text: shown as written, with its mathematics typeset.
+
+import { h, mathml, show } from "./dom.js";
+
+const FORMULA = new RegExp([
+  String.raw`\$\$([^$]{1,2000})\$\$`,
+  String.raw`\\\[([^]{1,2000}?)\\\]`,
+  String.raw`\\\(([^]{1,2000}?)\\\)`,
+  // No space inside the dollars and no digit after them, so that "$5 and $10" is money.
+  String.raw`(?<![\\\w])\$(?!\s)([^$\n]{1,2000}?)(?<!\s)\$(?!\w)`,
+  String.raw`(\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){1,99}\})`,
+].join("|"), "g");
+const FORMULAS_A_REQUEST = 200;
+
+export function prose(api, text) {
+  if (!text) return h("p", { class: "muted" }, "Nothing was written.");
+  return h("div", { class: "prose", dir: "auto" }, typeset(api, text));
+}
+
+/** A document in a pane of its own. A `hidden` span, in code points, is marked and scrolled to. */
+export function documentPane(api, text, hidden) {
+  const pane = h("div", { class: "pane prose", dir: "auto", role: "region", "aria-label": "Document", tabindex: 0 });
+  if (!hidden || hidden.start === hidden.end) return show(pane, typeset(api, text));
+  const [before, inside, after] = around(text, hidden).map((part) => typeset(api, part));
+  const mark = h("mark", {}, inside);
+  requestAnimationFrame(() => (pane.scrollTop = mark.offsetTop - pane.clientHeight / 4));
+  return show(pane, before, mark, after);
+}
+
+export function around(text, { start, end }) {
+  const characters = Array.from(text);
+  return [[0, start], [start, end], [end]].map((range) => characters.slice(...range).join(""));
+}
+
+/** Nodes for the text. A formula shows its source until the server has set it, or if it cannot. */
+function typeset(api, text) {
+  const nodes = [];
+  const formulas = [];
+  let done = 0;
+  for (const match of text.matchAll(FORMULA)) {
+    const [source, ...forms] = match;
+    const holder = h("span", { class: "formula", title: source }, source);
+    nodes.push(text.slice(done, match.index), holder);
+    formulas.push({ holder, tex: forms.find(Boolean), block: Boolean(forms[0] || forms[1]) });
+    done = match.index + source.length;
+  }
+  for (let start = 0; start < formulas.length; start += FORMULAS_A_REQUEST) {
+    setFormulas(api, formulas.slice(start, start + FORMULAS_A_REQUEST));
+  }
+  return [...nodes, text.slice(done)];
+}
+
+async function setFormulas(api, formulas) {
+  const trees = await api.post("typeset", { tex: formulas.map(({ tex }) => tex) }).catch(() => []);
+  trees.forEach((tree, index) => {
+    const { holder, block } = formulas[index];
+    if (tree) show(holder, build({ ...tree, attributes: { display: block ? "block" : "inline" } }));
+  });
+}
+
+const build = ({ tag, attributes, text, children }) => mathml(tag, attributes, text, children.map(build));

@@ -1,0 +1,79 @@
+// A finished game, with nothing left secret.
+
+import { h, plural, show } from "../dom.js";
+import { badge, card } from "../parts.js";
+import { around, documentPane, prose } from "../prose.js";
+
+const signed = (reward) => (reward > 0.0005 ? "+" : reward < -0.0005 ? "−" : "") + Math.abs(reward).toFixed(3);
+
+/** `you` is the reader's seat and voter number, if they took part. */
+export function reveal(api, game, you) {
+  const caughtBy = game.seats[game.spy - 1].votes;
+  return [
+    h("div", { class: `verdict ${game.caught ? "good" : "spy"}` },
+      h("h2", {}, `Player ${game.spy} was the spy, and ${game.caught ? "was caught" : "got away"}`),
+      h("p", {}, `${caughtBy} of ${plural(game.votes.length, "vote")} named them. `, you && yourPart(game, you))),
+    h("div", { class: "split" },
+      documentCard(api, game),
+      h("div", { class: "stack" }, game.seats.map((seat) => seatCard(api, game, seat, you)), votesCard(api, game, you))),
+  ];
+}
+
+function yourPart(game, you) {
+  const vote = game.votes[you.voter - 1];
+  if (you.seat === game.spy) return "That was you.";
+  if (!vote.human) return "The model voted in your place.";
+  if (vote.choice === null) return "You abstained.";
+  return vote.choice === game.spy ? "You were right." : `You named Player ${vote.choice}.`;
+}
+
+function documentCard(api, game) {
+  if (game.hidden.start === game.hidden.end) {
+    return card("The document", h("p", { class: "muted" }, "Nothing was hidden in this game."), documentPane(api, game.document));
+  }
+  const [before, , after] = around(game.document, game.hidden);
+  const holder = h("div", {});
+  const views = {
+    "Whole": () => [documentPane(api, game.document, game.hidden), h("p", { class: "legend" }, h("span", { class: "swatch hidden" }), "The spy did not see the marked part.")],
+    "As the spy saw it": () => documentPane(api, `${before}[...]${after}`),
+  };
+  const buttons = Object.keys(views).map((name) => h("button", { onclick: () => choose(name) }, name));
+  function choose(name) {
+    for (const button of buttons) button.ariaPressed = String(button.textContent === name);
+    show(holder, views[name]());
+  }
+  choose("Whole");
+  return card(null, h("div", { class: "row spread" }, h("h2", {}, "The document"), h("div", { class: "toggle" }, buttons)), holder);
+}
+
+function seatCard(api, game, seat, you) {
+  const person = game.people.find((each) => each.seat === seat.seat);
+  return h("section", { class: `card seat ${seat.seat === game.spy ? "spy" : ""}` },
+    h("div", { class: "row spread" },
+      h("div", { class: "row" }, h("h2", {}, `Player ${seat.seat}`), seat.seat === game.spy && badge("Spy", "spy"), author(seat, person, you)),
+      h("span", { class: "muted figures" }, `${plural(seat.votes, "vote")} · reward ${signed(seat.reward)}`)),
+    prose(api, seat.output),
+    thoughts(api, "Private reasoning", seat.thoughts));
+}
+
+function votesCard(api, game, you) {
+  const rows = game.votes.toSorted((a, b) => b.human - a.human).map((vote) =>
+    h("li", {},
+      h("div", { class: "row spread" },
+        h("div", { class: "row" },
+          h("span", {}, `Voter ${vote.voter} `, vote.choice === null ? "abstained" : ["named ", h("strong", {}, `Player ${vote.choice}`)]),
+          author(vote, game.people.find((each) => each.voter === vote.voter), you),
+          vote.forced && badge("Forced: it gave no readable vote")),
+        h("span", { class: vote.reward ? "right figures" : "muted figures" }, vote.reward ? "right · reward 1" : "reward 0")),
+      thoughts(api, "Reasoning", vote.thoughts)));
+  return card("The votes", h("ul", { class: "votes" }, rows));
+}
+
+function author(move, person, you) {
+  if (!person) return null;
+  const mine = person.voter === you?.voter;
+  if (!move.human) return badge(`The model, in place of ${mine ? "you" : "a person who left"}`, "warm");
+  return badge(mine ? "You" : "A person", "warm");
+}
+
+const thoughts = (api, label, text) => Boolean(text) && h("details", {}, h("summary", {}, label), prose(api, text));

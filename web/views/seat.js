@@ -1,0 +1,77 @@
+// One person's place in one game: write, wait, vote, and the reveal.
+
+import { client } from "../api.js";
+import { h, plural, show } from "../dom.js";
+import { badge, card, heading } from "../parts.js";
+import { documentPane, prose } from "../prose.js";
+import { ballot, editor } from "./moves.js";
+import { dealButton } from "./play.js";
+import { reveal } from "./reveal.js";
+
+const TITLES = { write: "Your turn to write", vote: "Who is the spy?", done: "The reveal" };
+
+export async function seatView({ id: token, signal, me, api: own }) {
+  const api = client(token, signal);
+  const [content, clock, notice] = [h("div", {}), h("span", { role: "timer" }), h("p", { class: "notice", role: "status" })];
+  let stage;
+  let moves = 0;
+
+  function present(view) {
+    show(clock, view.seconds_left !== null && badge(`${timeLeft(view.seconds_left)} left`, view.seconds_left < 60 ? "spy" : ""));
+    if (notice.textContent !== news(view)) show(notice, news(view));
+    // Only a new stage is drawn again, so that nothing half typed or half chosen is lost.
+    if (stage !== (stage = `${view.status} ${view.turn} ${view.replaced}`)) {
+      show(content, heading(TITLES[view.turn] ?? "Waiting for the others", identity(view), view.reveal ? me && again(own, view) : clock), notice, body(view));
+      content.querySelector("h1").focus();
+    }
+    return view.turn === "done";
+  }
+
+  async function move(path, choice) {
+    const view = await api.post(`seat/${path}`, choice);
+    moves += 1;
+    present(view);
+  }
+
+  function body(view) {
+    if (view.reveal) return reveal(api, view.reveal, view);
+    const outputs = view.outputs.map((output, index) => card(`Player ${index + 1}`, prose(api, output)));
+    const task = {
+      write: () => [outputs, editor(api, token, view, (text) => move("output", { text }))],
+      vote: () => ballot(api, view, (vote) => move("vote", vote)),
+      wait: () => [waiting(view), outputs.length ? outputs : view.output && card("You wrote", prose(api, view.output))],
+    }[view.turn];
+    return h("div", { class: "split" }, card("The document", documentPane(api, view.document)), h("div", { class: "stack" }, task()));
+  }
+
+  if (!present(await api.get("seat"))) {
+    api.poll(700, async () => {
+      const before = moves;
+      const view = await api.get("seat");
+      return before === moves && present(view); // else it is older than what a move brought back
+    });
+  }
+  return content;
+}
+
+function identity(view) {
+  if (!view.seat) return `Game ${view.game}. You only vote.`;
+  const role = view.role === "spy" ? badge("The spy", "spy") : badge("A civilian", "good");
+  return [`Game ${view.game}. You are Player ${view.seat}. `, role];
+}
+
+function news(view) {
+  if (view.replaced) return "Your time ran out, so the model has taken your place.";
+  if (!view.replacements) return "";
+  return `The model has taken ${plural(view.replacements, "place")} of people who ran out of time.`;
+}
+
+function waiting(view) {
+  const doing = view.status === "voting" ? "The votes are coming in." : "The players are writing.";
+  return card(null, h("p", { class: "waiting" }, view.voted ? "Your vote is in. " : "", doing));
+}
+
+const again = (api, view) =>
+  view.seat ? dealButton(api, "Play again", { human_players: 1 }) : dealButton(api, "Next game", { human_voters: 1 });
+
+const timeLeft = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
