@@ -1,12 +1,14 @@
 """The game server with instant players: games a second, memory, and reads among 100,000 games.
 
-python benchmarks/server.py postgresql://user@host/database redis://host:6379
+python benchmarks/server.py [--database-url postgresql://...] [--redis-url redis://...]
 
 Give it a scratch database: it leaves its rows there. The stand-in for the trainer shares the
-server's process, so its work counts against the server.
+server's process, so its work counts against the server. The page is timed in `chromium`.
 """
 
 import asyncio
+import json
+import shutil
 import tempfile
 import time
 from collections.abc import Sequence
@@ -16,6 +18,7 @@ from statistics import quantiles
 import httpx
 import psutil
 import typer
+from playwright.async_api import async_playwright
 from sqlalchemy import literal, text
 
 from spyrl_server.corpus import Document, demo
@@ -29,13 +32,25 @@ from spyrl_server.records import Metrics, Phase, Publication, Update
 from spyrl_server.rollout import Reply
 from spyrl_server.settings import load_settings
 from spyrl_server.store import Store, open_store, tables
-from spyrl_server.stream import connect_redis
 from spyrl_server.vocabulary import Vocabulary
 from spyrl_trainer.cli.serving import Server
 from spyrl_trainer.client import ServerClient, connect
-from spyrl_trainer.queues import RedisQueue
+from spyrl_trainer.queues import Queue, queue_for
 
 GAMES_PER_STEP, DOCUMENTS, STORED_GAMES, STORED_UPDATES = 256, 600, 100_000, 10_000
+VIEWS = {
+    "watch": ".curve",
+    "games": "tbody a",
+    "games?caught=true&cursor=50000": "tbody a",
+    "games?on_request=true": ".empty",
+    "games/70000": "mark",
+    "play": "form",
+    "vote": ".empty",
+    "guests": ".empty",
+}
+UNTIL_SHOWN = """async (content) => {
+    while (!document.querySelector(content)) await new Promise(requestAnimationFrame);
+}"""
 
 
 class InstantPlayers:
@@ -74,7 +89,7 @@ def update_of(step: int, games: list[int]) -> Update:
     return Update(metrics=Metrics.model_validate(figures), games=games)
 
 
-async def play(client: ServerClient, queue: RedisQueue, steps: int) -> None:
+async def play(client: ServerClient, queue: Queue, steps: int) -> None:
     update, start = None, time.perf_counter()
     for step in range(steps + 1):
         if step:
@@ -104,6 +119,8 @@ def fill(store: Store, steps: int) -> None:
                 rows.run(table.insert().from_select(list(table.c), copies.where(key <= played)))
         later = [update_of(step, []).metrics for step in range(steps + 1, STORED_UPDATES + 1)]
         rows.insert(tables.updates, [{"step": m.step, "metrics": m.model_dump()} for m in later])
+        last = dict.fromkeys(("version", "step", "checkpoint"), STORED_UPDATES)
+        rows.insert(tables.policies, [last | {"since": 0, "phase": Phase.JOINT}])
         rows.run(text("ANALYZE"))
 
 
@@ -130,7 +147,21 @@ async def read(http: httpx.AsyncClient) -> None:
         print(f"{1000 * quantiles(seconds, n=20)[-1]:6.1f} ms at p95  {route}")
 
 
-async def measure(overrides: list[str], redis_url: str, steps: int) -> None:
+async def browse(url: str, token: str) -> None:
+    """From asking for a view's address to seeing its content, in a new browser context."""
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for view, content in VIEWS.items():
+            page = await browser.new_page()
+            await page.add_init_script(f"localStorage.setItem('spyrl-token', {json.dumps(token)})")
+            start = time.perf_counter()
+            await page.goto(f"{url}/#/{view}")
+            await page.evaluate(UNTIL_SHOWN, content)
+            print(f"{1000 * (time.perf_counter() - start):6.0f} ms  #/{view}")
+            await page.close()
+
+
+async def measure(overrides: list[str], steps: int) -> None:
     settings = load_settings("summarization", overrides)
     config, folder = settings.config, RunFolder(settings.config.run.dir)
     folder.claim()
@@ -143,14 +174,15 @@ async def measure(overrides: list[str], redis_url: str, steps: int) -> None:
         async with (
             server.running(asyncio.Event()) as url,
             connect(url, folder.token()) as http,
-            connect_redis(redis_url) as redis,
+            queue_for(config, folder, ServerClient(http)) as queue,
         ):
-            await play(ServerClient(http), RedisQueue(redis, folder.run_id, GAMES_PER_STEP), steps)
+            await play(ServerClient(http), queue, steps)
             fill(store, steps)
             await read(http)
+            await browse(url, folder.token())
 
 
-def main(database_url: str, redis_url: str, steps: int = 8) -> None:
+def main(database_url: str = "null", redis_url: str = "null", steps: int = 8) -> None:
     with tempfile.TemporaryDirectory() as folder:
         overrides = [
             f"run.dir={folder}",
@@ -161,7 +193,7 @@ def main(database_url: str, redis_url: str, steps: int = 8) -> None:
             f"server.redis_url={redis_url}",
             "server.port=0",
         ]
-        asyncio.run(measure(overrides, redis_url, steps))
+        asyncio.run(measure(overrides, steps))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """A real game server on loopback, with scripted players, and a trainer's words to it."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -13,10 +12,9 @@ from spyrl_server.hosting import listen
 from spyrl_server.prompts import Prompter
 from spyrl_server.records import Metrics, Phase, Publication, Update
 from spyrl_server.store import Store, open_store
-from spyrl_server.stream import connect_redis
 from spyrl_trainer.cli.serving import Server
 from spyrl_trainer.client import ServerClient, connect
-from spyrl_trainer.queues import DirectQueue, Queue, RedisQueue
+from spyrl_trainer.queues import Queue, queue_for
 from tests.scripted import ScriptedPlayers
 
 
@@ -53,11 +51,8 @@ class Hosted:
     players: ScriptedPlayers
     store: Store
     folder: RunFolder
-    new_queue: Callable[[], Queue]
+    queue: Queue
     since: int = 0
-
-    def __post_init__(self):
-        self.queue = self.new_queue()
 
     async def get(self, path, **params):
         return (await self.http.get(path, params=params)).raise_for_status().json()
@@ -70,7 +65,9 @@ class Hosted:
         await self.client.deal_through(last_step)
 
     async def resume(self, version, step, games=()):
-        self.since, self.queue = version, self.new_queue()
+        """As a trainer that has started again, and remembers no games."""
+        await self.queue.acknowledge(10**6, self.since)
+        self.since = version
         await self.client.publish(publication(version, step, games, since=version))
 
     async def take(self, step):
@@ -95,14 +92,5 @@ async def hosted(settings, vocabulary, **script):
         server = Server(settings, folder, store, prompter, players, listener)
         async with server.running(asyncio.Event()) as url, connect(url, folder.token()) as http:
             client = ServerClient(http)
-            async with queues(config, folder, client) as new_queue:
-                yield Hosted(http, client, players, store, folder, new_queue)
-
-
-@asynccontextmanager
-async def queues(config, folder, client):
-    if not config.server.redis_url:
-        yield lambda: DirectQueue(client)
-        return
-    async with connect_redis(config.server.redis_url) as redis:
-        yield lambda: RedisQueue(redis, folder.run_id, config.train.games_per_step)
+            async with queue_for(config, folder, client) as queue:
+                yield Hosted(http, client, players, store, folder, queue)

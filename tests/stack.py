@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 
+from tests import tiny
 from tests.processes import free_port
 from tests.services import PROJECT, Postgres, Redis, Service, need_module, need_program, succeeds
 
@@ -117,3 +118,20 @@ class Stack:
             r"(?<![\w/])(/launch|/documents)", lambda found: str(self._paths[found[1]]), text
         )
         return text.replace("0.0.0.0", "127.0.0.1")
+
+
+SMALL = [
+    *(override for override in tiny.OVERRIDES if not override.startswith("server.")),
+    "run.keep_checkpoints=1",
+    "train.minibatches=1",
+]
+
+
+def stack_for(tmp_path, corpus, *overrides, players="0"):
+    return Stack(
+        tmp_path,
+        DOCUMENTS=str(corpus.parent),
+        SPYRL_OVERRIDES=" ".join([*SMALL, *overrides]),
+        PLAYER_GPUS=players,
+        TRAINER_GPUS="2,3",
+    )

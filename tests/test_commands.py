@@ -3,12 +3,21 @@ import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
 
-from tests.processes import assert_books_balance, free_port, metrics_of, spyrl, started, wait_until
-from tests.services import need_module
+from tests.processes import (
+    SPYRL,
+    assert_books_balance,
+    free_port,
+    metrics_of,
+    spyrl,
+    started,
+    wait_until,
+)
+from tests.services import Service, need_module
 
 
 def test_a_run_from_start_to_reopening(arguments, tmp_path):
@@ -87,6 +96,36 @@ def test_each_seam_can_be_chosen_by_itself(arguments, tmp_path, postgres, redis)
         result = spyrl("run", *arguments, change, f"run.steps={2 * step}", "--json")
         assert json.loads(result.stdout)["step"] == 2 * step
         assert_books_balance(tmp_path / "run", 2 * step, 3)
+
+
+def test_deepspeeds_launcher_starts_the_trainer_on_two_hosts(arguments, tmp_path, monkeypatch):
+    """Two launchers, as on two machines that share the run's folder, but both on loopback."""
+    need_module("deepspeed")
+    monkeypatch.setenv("DS_ACCELERATOR", "cpu")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    both, hosts = (
+        (*arguments, f"server.port={free_port()}", "train.zero_stage=3"),
+        tmp_path / "hosts",
+    )
+    hosts.write_text("first slots=1\nsecond slots=1\n")
+    launch = [
+        Path(SPYRL).with_name("deepspeed"),
+        f"--hostfile={hosts}",
+        "--no_ssh",
+        "--no_local_rank",
+    ]
+    launch += ["--master_addr=127.0.0.1", f"--master_port={free_port()}"]
+    first, second = (
+        Service(
+            [*launch, f"--node_rank={n}", "--module", "spyrl_trainer.cli", "train", *both],
+            tmp_path / f"{n}.log",
+        )
+        for n in (0, 1)
+    )
+    with started("serve", *both, log=tmp_path / "log"), first, second:
+        for host in (first, second):
+            assert host.process.wait(180) == 0, host.log.read_text()
+    assert_books_balance(tmp_path / "run", 4, 3)
 
 
 def test_the_two_halves_start_in_any_order(arguments, tmp_path):

@@ -88,6 +88,7 @@ async def test_a_whole_game(host, rig):
             (None, None, "wait"),
         ]
         assert views[1]["document"] == TEXT.replace("SECRET", MARKER)
+        assert [view["gap"] for view in views] == [None, {"start": 8, "end": 13}, None]
         await spy.write("a guess")
         assert "SECRET" not in json.dumps(await spy.look())
         await civilian.write("nul \0 <b>facts</b>")
@@ -365,12 +366,13 @@ async def test_tex_cannot_carry_a_link_a_style_or_a_script(host):
             r"\href{javascript:a}{x} \style{color:red}{y} \text{<script>}",
             "{" * 999,
             r"\frac{1}{2}",
+            r"\def\a{\a\a\a}\a",
         ]
         answer = await server.http.post("/api/typeset", json={"tex": tex})
         assert "javascript" not in answer.text
         assert "color" not in answer.text
         assert '"tag":"mtext","attributes":{},"text":"<script>"' in answer.text
-        assert [tree is None for tree in answer.json()] == [False, True, False]
+        assert [tree is None for tree in answer.json()] == [False, True, False, True]
         assert (
             "script-src 'self';" in (await server.http.get("/")).headers["Content-Security-Policy"]
         )

@@ -10,27 +10,11 @@ from redis import Redis
 from transformers import AutoModelForCausalLM
 
 from spyrl_server.rollout import Reply
-from tests import tiny
 from tests.games import naive_logprobs
 from tests.processes import assert_books_balance, metrics_of, wait_until
-from tests.stack import Stack
+from tests.stack import stack_for
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SMALL = [
-    *(override for override in tiny.OVERRIDES if not override.startswith("server.")),
-    "run.keep_checkpoints=1",
-    "train.minibatches=1",
-]
-
-
-def stack_for(tmp_path, corpus, *overrides, players="0"):
-    return Stack(
-        tmp_path,
-        DOCUMENTS=str(corpus.parent),
-        SPYRL_OVERRIDES=" ".join([*SMALL, *overrides]),
-        PLAYER_GPUS=players,
-        TRAINER_GPUS="2,3",
-    )
 
 
 @pytest.mark.parametrize("adapters", [False, True], ids=["full-weights", "separate-adapters"])

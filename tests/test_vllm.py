@@ -20,7 +20,8 @@ from spyrl_trainer.compute import Compute
 from spyrl_trainer.learner import Learner
 from spyrl_trainer.model.players import LocalPlayers
 from tests.games import made_up_game, naive_logprobs
-from tests.test_rehearsal import SMALL, stack_for
+from tests.processes import assert_books_balance, spyrl
+from tests.stack import SMALL, stack_for
 from tests.tiny import END, OTHER_END
 
 pytestmark = pytest.mark.anyio
@@ -222,3 +223,16 @@ def test_raw_log_probabilities_are_refused(players_with, stack):
     info["vllm_config"]["model_config"]["logprobs_mode"] = "raw_logprobs"
     with pytest.raises(UserError, match="--logprobs-mode processed_logprobs"):
         check_server(models, info, players._config, players._prompter)
+
+
+def test_vllm_by_itself_under_spyrl_run(stack, overrides, corpus, tmp_path):
+    places = [f"run.dir={tmp_path}", f"data.paths=[{corpus}]", "server.port=0"]
+    spyrl(
+        "run",
+        "summarization",
+        *SMALL,
+        *overrides,
+        *places,
+        f"server.players_url={stack.url('vllm')}",
+    )
+    assert_books_balance(tmp_path, 4, 3)

@@ -75,6 +75,10 @@ class RunFolder:
         """Holds a folder for each published policy version that the players may still need."""
         return self.path / "weights" / self.run_id
 
+    def published(self) -> dict[int, Path]:
+        """The weight folders that are there, by version."""
+        return {int(path.name): path for path in self.weights.glob("[0-9]*")}
+
     @contextmanager
     def locked(self, writer: Literal["server", "trainer"]) -> Iterator[None]:
         """The system frees the lock when its process dies, however it dies."""

@@ -176,8 +176,8 @@ class Runner:
         return Policy(published.version, self._folder.weights / str(published.version))
 
     def _remove_weights_before(self, version: int) -> None:
-        for folder in self._folder.weights.glob("[0-9]*"):
-            if int(folder.name) < version:
+        for older, folder in self._folder.published().items():
+            if older < version:
                 remove(folder)
 
     def _wait_for(self, part: str | None) -> None:

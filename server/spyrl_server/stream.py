@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import aclosing
 
 from redis.asyncio import Redis
 from redis.exceptions import RedisError, ResponseError
@@ -41,7 +42,7 @@ class Relay:
 
     async def run(self) -> None:
         down = False
-        async with self._redis:
+        async with aclosing(self._redis):
             while True:
                 listening = self._changed.listen()
                 try:

@@ -52,7 +52,7 @@ class Trainer:
             schedule=Schedule.start(self.config.train), baselines=Baselines(), history=[]
         )
         self._checkpoints = Checkpoints(self.folder.checkpoints, self.config.run.keep_checkpoints)
-        self._saved_step = self._first_version = self.version = 0
+        self._saved_step = self._first_version = self._version = 0
         self._clock = time.monotonic()
 
     async def run(self) -> None:
@@ -61,7 +61,7 @@ class Trainer:
             while self.state.step < self.config.run.steps:
                 games = await self._unless_stopped(self._take(self.state.step + 1))
                 await self._update(games)
-                await self._publish(self.version + 1)
+                await self._publish(self._version + 1)
                 if self.state.step % self.config.run.checkpoint_every == 0:
                     await self._save()
             await self._save()
@@ -130,7 +130,7 @@ class Trainer:
                 self.learner.publish(draft)
 
         await self.compute(write)
-        self.version = version
+        self._version = version
         publication = Publication(
             version=version,
             since=self._first_version,

@@ -2,13 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, Protocol
 
 from redis.asyncio import Redis
 from redis.exceptions import RedisError, ResponseError
 
+from spyrl_server.config import Config
+from spyrl_server.folder import RunFolder
 from spyrl_server.rollout import Rollout
-from spyrl_server.stream import FIELD, GROUP, stream_key
+from spyrl_server.stream import FIELD, GROUP, connect_redis, stream_key
 from spyrl_trainer.client import ServerClient
 
 log = logging.getLogger(__name__)
@@ -96,3 +100,14 @@ class RedisQueue:
         block = int(1000 * _POLL_SECONDS)
         streams: Any = await self._redis.xreadgroup(GROUP, GROUP, {key: ">"}, count=64, block=block)
         return list(streams[0][1]) if streams else []
+
+
+@asynccontextmanager
+async def queue_for(
+    config: Config, folder: RunFolder, server: ServerClient
+) -> AsyncIterator[Queue]:
+    if config.server.redis_url is None:
+        yield DirectQueue(server)
+        return
+    async with aclosing(connect_redis(config.server.redis_url)) as redis:
+        yield RedisQueue(redis, folder.run_id, config.train.games_per_step)

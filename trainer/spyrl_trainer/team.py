@@ -15,6 +15,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.records import Phase
 from spyrl_trainer.advantages import Example
 from spyrl_trainer.learner import Learner, Report
+from spyrl_trainer.model.network import pick_device
 
 _LOOPBACK = "127.0.0.1"
 _BETWEEN_CALLS = timedelta(days=30)
@@ -78,9 +79,10 @@ def _join() -> None:
 
     # Without this, on a CPU DeepSpeed spends a minute compiling collectives that gloo has too.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-    backend = "nccl" if torch.cuda.is_available() else "gloo"
+    backend = "gloo"
+    if (device := pick_device()).type == "cuda":
+        torch.cuda.set_device(device)
+        backend = "nccl"
     if "WORLD_SIZE" not in os.environ:
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
         os.environ.update(MASTER_ADDR=_LOOPBACK, MASTER_PORT="0")

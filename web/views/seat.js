@@ -41,7 +41,7 @@ export async function seatView({ id: token, signal, me, api: own }) {
       vote: () => ballot(api, view, (vote) => move("vote", vote)),
       wait: () => [waiting(view), outputs.length ? outputs : view.output && card("You wrote", prose(api, view.output))],
     }[view.turn];
-    return h("div", { class: "split" }, card("The document", documentPane(api, view.document)), h("div", { class: "stack" }, task()));
+    return h("div", { class: "split" }, card("The document", documentPane(api, view.document, view.gap)), h("div", { class: "stack" }, task()));
   }
 
   if (!present(await api.get("seat"))) {

@@ -33,7 +33,7 @@ export async function watchView({ api }) {
     control.hidden = over;
     show(tiles,
       tile("Step", `${whole(run.step)} of ${whole(run.steps)}`, h("progress", { value: run.step, max: run.steps, "aria-label": "Progress" })),
-      tile("Phase", run.phase && !over ? capital(run.phase) : "None", over ? "every update is done" : "of the next update"),
+      tile("Phase", ...(over ? ["Done", "every update is made"] : run.phase ? [capital(run.phase), "of the next update"] : ["Not begun", "no trainer has called"])),
       tile("Policy version", run.policy_version ?? "Base", "in the players' hands"),
       tile("Queue", `${whole(run.queue.ready)} ready`, `${whole(run.queue.playing)} in play, room for ${whole(run.queue.capacity)}`));
   }

@@ -18,6 +18,8 @@ _ATTRIBUTES = re.compile(
     "accent|accentunder|displaystyle|fence|form|linethickness|mathvariant|movablelimits|notation"
     "|scriptlevel|stretchy"
 )
+_DEFINITION = re.compile(r"\\(def|newcommand|newenvironment|DeclareMathOperator)(?![a-zA-Z])")
+"""A few macros that each use the last one twice would expand without end."""
 
 
 class Formulas(BaseModel):
@@ -38,6 +40,8 @@ def typeset(formulas: Formulas) -> list[Node | None]:
 
 
 def _formula(tex: str) -> Node | None:
+    if _DEFINITION.search(tex):
+        return None
     try:
         return _node(convert_to_element(tex), depth=0)
     except Exception:  # the converter's errors share no class of their own

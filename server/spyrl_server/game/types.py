@@ -49,6 +49,11 @@ class Deal:
     def seats(self) -> range:
         return range(1, self.players + 1)
 
+    @property
+    def gap(self) -> Span:
+        """Where the marker is in the spy's view."""
+        return Span(self.hidden.start, self.hidden.start + len(MARKER))
+
     def role(self, seat: Seat) -> Role:
         """What the seat is told. With nothing hidden, nobody is told that they are the spy."""
         masked = seat == self.spy and self.hidden.start < self.hidden.end

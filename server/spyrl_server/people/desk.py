@@ -49,7 +49,7 @@ class Desk:
         room = self.store.rooms.load(ticket.game)
         place = room.places[ticket.voter]
         turn, own = room.turn(place), room.performances.get(place.seat or 0)
-        due = turn in ("write", "vote")
+        due, document = turn in ("write", "vote"), room.document_for(place)
         return SeatView(
             game=room.game,
             status=room.status,
@@ -59,7 +59,8 @@ class Desk:
             role=room.deal.role(place.seat) if place.seat else None,
             voter=place.voter,
             instructions=self.prompter.task.plain_text(think=False),
-            document=room.document_for(place),
+            document=document,
+            gap=None if document == room.deal.document else room.deal.gap,
             # Outputs that came one by one would show, by their timing, which seats are people.
             outputs=room.public_outputs() if due or not room.writing() else [],
             draft=place.draft,

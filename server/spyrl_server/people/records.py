@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from spyrl_server.game.types import Role, Status
+from spyrl_server.game.types import Role, Span, Status
 from spyrl_server.people.room import Turn
 from spyrl_server.records import GameRecord
 
@@ -33,6 +33,8 @@ class SeatView(BaseModel):
     voter: int
     instructions: str
     document: str
+    gap: Span | None
+    """Where the marker stands in `document`, while that is the spy's view."""
     outputs: list[str]
     """In the order of the seats, from 1."""
     draft: str

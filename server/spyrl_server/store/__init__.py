@@ -11,7 +11,7 @@ from spyrl_server.errors import UserError, first_line
 from spyrl_server.folder import RunFolder
 from spyrl_server.store.access import Access
 from spyrl_server.store.copying import copy_if_ahead
-from spyrl_server.store.database import Database, connect, migrate, wait_for
+from spyrl_server.store.database import Database, connect, disconnect, migrate, wait_for
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
 from spyrl_server.store.ledger import Ledger
@@ -58,7 +58,7 @@ def _open(url: str | None, folder: RunFolder, *, writing: bool) -> Iterator[Data
             ) from error
         yield Database(engine, folder.run_id)
     finally:
-        engine.dispose()
+        disconnect(engine, writer=writing)
 
 
 def _postgres(url: str) -> URL:

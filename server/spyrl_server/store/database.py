@@ -6,7 +6,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -24,7 +24,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from tenacity import (
     AsyncRetrying,
     RetryCallState,
@@ -139,6 +139,16 @@ def migrate(engine: Engine) -> None:
             command.upgrade(config, "head")
     except CommandError as error:
         raise UserError("the database was written by a later SpyRL: upgrade to open it") from error
+
+
+def disconnect(engine: Engine, *, writer: bool) -> None:
+    engine.dispose()
+    if writer and engine.dialect.name == "sqlite":
+        # Out of WAL mode, the file opens where the reader cannot write, as in another's folder.
+        with suppress(DatabaseError), engine.connect() as connection:
+            connection.execute(text("PRAGMA busy_timeout = 0"))
+            connection.execute(text("PRAGMA journal_mode = DELETE"))
+        engine.dispose()
 
 
 def _say_why(state: RetryCallState) -> None:

@@ -27,6 +27,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def run(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
     settings, folder = begin(name, overrides)
+    if _followed(settings.config):
+        return
     if not (settings.config.data.paths or folder.started):
         raise UserError("no documents: name some, as in 'data.paths=[reports.jsonl,docs/]'")
     compute = Compute()
@@ -61,8 +63,7 @@ def serve(name: str, overrides: Sequence[str], *, show_token: bool = True) -> No
 def train(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
     settings, folder = begin(name, overrides)
     config, compute = settings.config, Compute()
-    if os.environ.get("RANK", "0") != "0":
-        _follow(config)
+    if _followed(config):
         return
     folder.check(settings)
     with folder.locked("trainer"):
@@ -85,13 +86,17 @@ def begin(name: str, overrides: Sequence[str]) -> tuple[Settings, RunFolder]:
     return settings, RunFolder(settings.config.run.dir)
 
 
-def _follow(config: Config) -> None:
+def _followed(config: Config) -> bool:
+    """On every rank but 0, all there is to do is to follow rank 0."""
+    if os.environ.get("RANK", "0") == "0":
+        return False
     from spyrl_trainer.team import Team
 
     team = Team(config)
     for number in _STOP_SIGNALS:  # rank 0 needs us for its last checkpoint, and then lets us go
         signal.signal(number, signal.SIG_IGN)
     team.follow()
+    return True
 
 
 async def _server_has_started(folder: RunFolder, stop: asyncio.Event) -> bool:

@@ -55,11 +55,11 @@ class Summary(BaseModel):
     held_out_documents: int
     held_out: dict[str, Change]
     examples: list[Pair]
-    model: Path
+    model: Path | None
     reopen: str
 
 
-def summarize(config: Config, folder: RunFolder, state: State, version: int) -> Summary:
+def summarize(config: Config, folder: RunFolder, state: State) -> Summary:
     history = [update.metrics for update in state.history]
     held_out = HeldOut(folder.held_out)
     pairs = _pairs(held_out.read(0) or [], held_out.read(state.step) or []) if history else []
@@ -73,7 +73,7 @@ def summarize(config: Config, folder: RunFolder, state: State, version: int) -> 
         held_out_documents=len(pairs),
         held_out={name: _change(measure, pairs) for name, measure in _MEASURES.items() if pairs},
         examples=pairs[:_EXAMPLES],
-        model=folder.weights / str(version) / (adapter_for(config.model, Stage.PERFORMING) or ""),
+        model=_performer(config, folder),
         reopen=shlex.join([_program(), "serve", str(folder.path)]),
     )
 
@@ -102,7 +102,15 @@ def print_summary(summary: Summary) -> None:
         print()
         for label, text in pair:
             print(f"  {label:<9}{_one_line(text)}")
-    print(f"\nThe performer is in {summary.model}\nReopen the run with: {summary.reopen}")
+    if summary.model:
+        print(f"\nThe performer is in {summary.model}\nReopen the run with: {summary.reopen}")
+
+
+def _performer(config: Config, folder: RunFolder) -> Path | None:
+    published = folder.published()
+    if not published:
+        return None
+    return published[max(published)] / (adapter_for(config.model, Stage.PERFORMING) or "")
 
 
 def _pairs(before: Sequence[HeldOutOutput], after: Sequence[HeldOutOutput]) -> list[Pair]:

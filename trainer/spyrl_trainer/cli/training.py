@@ -4,19 +4,18 @@ import asyncio
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 
 from spyrl_server.config import Config
 from spyrl_server.folder import RunFolder
 from spyrl_server.settings import Settings
-from spyrl_server.stream import connect_redis
 from spyrl_trainer.cli.display import progress
 from spyrl_trainer.cli.summary import print_summary, summarize
 from spyrl_trainer.client import ServerClient, connect
 from spyrl_trainer.compute import Compute
 from spyrl_trainer.learner import Learner
 from spyrl_trainer.loop import Trainer
-from spyrl_trainer.queues import DirectQueue, Queue, RedisQueue
+from spyrl_trainer.queues import queue_for
 from spyrl_trainer.team import Team
 
 
@@ -43,17 +42,14 @@ async def train(
     as_json: bool,
 ) -> None:
     config = settings.config
-    async with AsyncExitStack() as stack:
-        server = ServerClient(await stack.enter_async_context(connect(url, folder.token())))
-        queue: Queue = DirectQueue(server)
-        if config.server.redis_url:
-            redis = connect_redis(config.server.redis_url)
-            stack.push_async_callback(redis.aclose)
-            queue = RedisQueue(redis, folder.run_id, config.train.games_per_step)
+    async with (
+        connect(url, folder.token()) as http,
+        queue_for(config, folder, server := ServerClient(http)) as queue,
+    ):
         with progress(config) as show:
             trainer = Trainer(config, folder, learner, compute, server, queue, stop, show)
             await trainer.run()
-    summary = summarize(config, folder, trainer.state, trainer.version)
+    summary = summarize(config, folder, trainer.state)
     if as_json:
         print(summary.model_dump_json())
     else:
