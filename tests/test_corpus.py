@@ -4,7 +4,7 @@ import pytest
 from datasets import Dataset
 
 from spyrl_server.config import DataConfig
-from spyrl_server.corpus import read_corpus
+from spyrl_server.corpus import check_paths, read_corpus
 from spyrl_server.errors import UserError
 
 
@@ -27,12 +27,14 @@ def test_json_lines_as_people_save_them(tmp_path):
     assert texts(path) == ["a\u2028b", "c\nd\0\ufffd"]
 
 
-def test_a_folder_of_text_files(tmp_path):
+def test_a_folder_of_text_files(tmp_path, caplog):
     files = {"b.txt": b"\xef\xbb\xbfone\r\ntwo\r\n", "a/c.md": b"three", ".git/d.txt": b"no"}
     for name, content in (files | {"e.png": b"\x89PNG", "empty.txt": b" \n"}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(content)
     assert texts(tmp_path) == ["three", "one\ntwo"]
+    check_paths(DataConfig(paths=[str(tmp_path)]))
+    assert f"Leaving out 1 of the files, such as {tmp_path / 'e.png'}" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,17 @@
+import errno
 import signal
 import time
 from random import Random
 
+import pytest
+
 from spyrl_server.config import RewardConfig
-from spyrl_trainer.checkpoints import read_state
+from spyrl_server.errors import StoppedError
+from spyrl_server.records import Phase
+from spyrl_trainer.advantages import Baselines
+from spyrl_trainer.checkpoints import Checkpoints, State, read_state
+from spyrl_trainer.schedule import Schedule
+from tests.hosted import publication
 from tests.processes import assert_books_balance, games_of, metrics_of, spyrl, started, wait_until
 
 
@@ -51,3 +59,21 @@ def test_one_writer_many_readers_and_ctrl_c(arguments, tmp_path):
     assert "The same command resumes it" in log.read_text()
     assert "Traceback" not in log.read_text()
     assert_books_balance(run, steps, 3)
+
+
+def test_a_checkpoint_that_cannot_be_written_leaves_the_last_one(tmp_path):
+    def disk_fills(folder):
+        (folder / "weights").write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def state(steps):
+        history = [publication(step, step).update for step in range(1, steps + 1)]
+        return State(schedule=Schedule(Phase.DETECTION), baselines=Baselines(), history=history)
+
+    Checkpoints(tmp_path, keep=1).save(state(1), lambda _: None)
+    (tmp_path / ".step-000007.draft").mkdir()  # as a kill leaves it
+    with pytest.raises(StoppedError, match="No space left on device"):
+        Checkpoints(tmp_path, keep=1).save(state(2), disk_fills)
+    assert [read_state(path) for path in tmp_path.iterdir()] == [state(1)]
+    Checkpoints(tmp_path, keep=1).save(state(3), lambda _: None)
+    assert [path.name for path in tmp_path.iterdir()] == ["step-000003"]

@@ -40,6 +40,12 @@ def test_overrides_beat_the_file_which_beats_the_task(tmp_path):
     assert (config.reward.lambda_, config.run.dir) == (0.3, Path("runs/mine"))
 
 
+def test_a_section_that_is_given_twice_is_refused(tmp_path):
+    (tmp_path / "mine.yaml").write_text("game: {players: 4}\ngame: {mask: 0.5}")
+    with pytest.raises(UserError, match=r"game is given twice.*line 2"):
+        load_settings(str(tmp_path / "mine.yaml"))
+
+
 def test_the_blank_variant_of_writing():
     settings = load_settings("writing", ["task=writing-blank"])
     assert (settings.task.degradation, settings.config.game.turns) == ("blank", "sequential")

@@ -72,6 +72,9 @@ def written(folder: Path) -> Iterator[Path]:
         with appearing_whole(folder) as draft:
             draft.mkdir()
             yield draft
+            # safetensors lets only a file's owner read it, and in a container that is root.
+            for tensors in draft.rglob("*.safetensors"):
+                tensors.chmod(draft.stat().st_mode & 0o666)
     except (OSError, SafetensorError) as error:
         raise StoppedError(
             f"cannot write {folder} ({error}). Earlier checkpoints are intact: "

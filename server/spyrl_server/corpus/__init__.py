@@ -1,6 +1,7 @@
 """Documents from JSON Lines, text files, folders of both, and hub data sets."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,8 @@ from spyrl_server.corpus import demo, hub
 from spyrl_server.corpus.fields import texts_of
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
+
+log = logging.getLogger(__name__)
 
 DEMO = "spyrl:demo"
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -24,9 +27,23 @@ class Document:
 
 
 def check_paths(data: DataConfig) -> None:
+    """Refuse a path that cannot be read, and say what a folder has that will not be."""
     for name in data.paths:
-        if name != DEMO and not name.startswith(hub.PREFIX):
-            _files(name)
+        if name == DEMO or name.startswith(hub.PREFIX):
+            continue
+        path, kinds = Path(name).expanduser(), ", ".join(_SUFFIXES)
+        if not path.exists():
+            raise UserError(f"data.paths: {name} does not exist")
+        others = [file for file in _files(name) if file.suffix.lower() not in _SUFFIXES]
+        if others and path.is_file():
+            raise UserError(f"cannot read {name}: documents come from {kinds} files")
+        if others:
+            log.warning(
+                "Leaving out %d of the files, such as %s: only %s are read.",
+                len(others),
+                others[0],
+                kinds,
+            )
 
 
 def read_corpus(data: DataConfig, *, again: bool = False) -> Iterator[Document]:
@@ -51,7 +68,7 @@ def _file_texts(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
     try:
         if path.suffix.lower() in _JSON_LINES:
             yield from texts_of(_json_lines(path), field, str(path))
-        else:
+        elif path.suffix.lower() in _SUFFIXES:
             yield path.read_text(encoding="utf-8-sig"), str(path)
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8: save it as UTF-8") from error
@@ -61,19 +78,13 @@ def _file_texts(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
 
 def _files(name: str) -> list[Path]:
     path = Path(name).expanduser()
-    if path.is_dir():
-        return [
-            file
-            for file in sorted(path.rglob("*"))
-            if file.suffix.lower() in _SUFFIXES
-            and file.is_file()
-            and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        ]
-    if not path.exists():
-        raise UserError(f"data.paths: {name} does not exist")
-    if path.suffix.lower() not in _SUFFIXES:
-        raise UserError(f"cannot read {name}: documents come from {', '.join(_SUFFIXES)} files")
-    return [path]
+    if not path.is_dir():
+        return [path]
+    return [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
 
 
 def _json_lines(path: Path) -> Iterator[tuple[Mapping[str, object], str]]:

@@ -137,7 +137,9 @@ def _detection(updates: Sequence[Metrics]) -> Detection | None:
 
 
 def _one_line(text: str) -> str:
-    """A document's control characters must not reach the terminal."""
+    """Only what the terminal can show: no control characters, and nothing beyond its encoding."""
+    encoding = sys.stdout.encoding
+    text = text.encode(encoding, "replace").decode(encoding)
     line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
     return line if len(line) <= 240 else line[:237] + "..."
 
