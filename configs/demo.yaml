@@ -1,5 +1,5 @@
 # A few minutes on a laptop: a 135M model learns to find the spy, then to write fuller summaries.
-run: {dir: runs/demo, steps: 22, checkpoint_every: 5}
+run: {dir: runs/demo, steps: 16, checkpoint_every: 5}
 model:
   name: HuggingFaceTB/SmolLM2-135M-Instruct
   policies: separate
@@ -11,10 +11,9 @@ game: {voters: 16, temperature: 0.7}
 train:
   games_per_step: 20
   minibatches: 4
-  lr: 1.5e-4
-  detector_lr: 2.0e-4
+  lr: 2.0e-4
   kl: 0.01
-  head_start: 7
+  head_start: 5
   min_detection: 0.45
   smoothing: 0.5
   max_staleness: 0

@@ -1,3 +1,5 @@
+import asyncio
+import os
 import re
 
 import httpx
@@ -7,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from spyrl_server.api import MAX_BODY_BYTES
 from spyrl_server.game.types import Stage
 from tests.hosted import until
+from tests.services import PROJECT, need_program
 
 pytestmark = pytest.mark.anyio
 
@@ -152,3 +155,20 @@ async def test_a_nul_in_an_output_is_stored(host):
         await server.http.post("/api/games", json={"document_id": 1, "human_players": 0})
         [game] = await until(lambda: server.games(status="finished"))
         assert game["seats"][0]["output"] == "a\0b"
+
+
+async def test_the_manuals_curl_examples_work(host):
+    manual = (PROJECT / "docs/rest.md").read_text()
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", manual, re.DOTALL))
+    need_program("curl")
+    async with host() as server:
+        variables = {"URL": str(server.http.base_url), "TOKEN": server.folder.token()}
+        shell = await asyncio.create_subprocess_exec(
+            "bash", "-ec", script, env=os.environ | variables
+        )
+        assert await asyncio.wait_for(shell.wait(), 60) == 0
+        game = await server.get("/api/games/1")
+        assert (game["votes"][-1]["choice"], game["votes"][-1]["human"]) == (3, True)
+        assert (await server.get("/api/guests"))["items"] == [
+            {"id": 1, "name": "Ada", "revoked": True}
+        ]
