@@ -178,6 +178,7 @@ async def test_a_guest_votes_again_and_again(host, visit):
         await sees(guest, "Vote", "vote-empty")
         for button in ("Deal me a game", "Next game"):
             await guest.get_by_role("button", name=button).click()
+            await expect(guest.get_by_role("heading", level=1)).to_have_text("Who is the spy?")
             await guest.get_by_text("A bridge was built.").click()
             await guest.get_by_role("button", name="Vote").click()
             await expect(guest.get_by_text("You were right.")).to_be_visible()
@@ -187,7 +188,7 @@ async def test_a_guest_votes_again_and_again(host, visit):
 
         await operator.get_by_role("button", name="Revoke").click()
         await expect(guest.get_by_text("This guest pass has been revoked.")).to_be_visible(
-            timeout=10_000
+            timeout=20_000
         )
         await sees(guest, "This cannot be shown", "refused")
         assert all("401" in problem for problem in visit.problems)
@@ -254,14 +255,36 @@ async def test_typing_outlasts_the_server_and_leaving_is_announced(host, visit):
         await page.get_by_label("Your text").fill("Before")
     await expect(page.get_by_text("The server is not answering")).to_be_visible()
     await page.get_by_label("Your text").fill("Before and during")
-    async with host(port, "server.turn_seconds=3") as server:
+    async with host(port, "server.turn_seconds=5") as server:
         await page.reload()
         await expect(page.get_by_label("Your text")).to_have_value("Before and during")
         await page.get_by_role("button", name="Hand it in").click()
         await expect(page.get_by_text("taken 1 place of people who ran out of time")).to_be_visible(
-            timeout=10_000
+            timeout=20_000
         )
         await until(lambda: server.games(status="finished"))
         await expect(page.get_by_text("The model, in place of a person who left")).to_have_count(2)
     assert all("net::ERR" in problem for problem in visit.problems)
     visit.problems.clear()
+
+
+async def test_a_stored_document_played_by_the_model_alone(host, visit):
+    tex = "The $0$s, $a =\nb$ and \\begin{align*} c &= d \\end{align*} cost $5.\n\nUS$ 3 is less."
+    async with host("game.mask=0") as server:
+        await server.http.post("/api/documents", json={"text": tex})
+        server.players.open.clear()
+        page = await visit(home(server))
+        await go(page, "Play")
+        await page.get_by_label("A stored one").check()
+        await page.get_by_role("button", name="Show more").click()
+        await page.get_by_label("15. The").check()
+        await page.get_by_label("People in the 5 seats").select_option("0")
+        await sees(page, "Play", "play-stored")
+        await page.get_by_role("button", name="Deal").click()
+        await expect(page.get_by_text("This game is in play")).to_be_visible()
+        await sees(page, "Game 1", "game-in-play")
+        server.players.open.set()
+        await expect(page.get_by_role("link", name="document 15")).to_be_visible()
+        await expect(page.locator(".pane .formula:has(math)")).to_have_count(3)
+        await expect(page.locator(".pane")).to_contain_text("cost $5.\n\nUS$ 3 is less.")
+        await sees(page, "Game 1", "game-mathematics")

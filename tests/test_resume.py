@@ -77,3 +77,12 @@ def test_a_checkpoint_that_cannot_be_written_leaves_the_last_one(tmp_path):
     assert [read_state(path) for path in tmp_path.iterdir()] == [state(1)]
     Checkpoints(tmp_path, keep=1).save(state(3), lambda _: None)
     assert [path.name for path in tmp_path.iterdir()] == ["step-000003"]
+
+
+def test_ctrl_c_before_the_first_update(arguments, tmp_path):
+    log, slow = tmp_path / "log", ("game.max_think_tokens=1000", "game.temperature=0.01")
+    with started("run", *arguments, *slow, log=log) as process:
+        wait_until(lambda: "held-out documents" in log.read_text())
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert "Traceback" not in log.read_text()

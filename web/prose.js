@@ -2,12 +2,14 @@
 
 import { h, mathml, show } from "./dom.js";
 
+const ENVIRONMENT = String.raw`(?:align|equation|gather|multline)\*?`;
 const FORMULA = new RegExp([
   String.raw`\$\$([^$]{1,2000})\$\$`,
   String.raw`\\\[([^]{1,2000}?)\\\]`,
+  String.raw`(\\begin\{${ENVIRONMENT}\}[^]{1,1900}?\\end\{${ENVIRONMENT}\})`,
   String.raw`\\\(([^]{1,2000}?)\\\)`,
-  // No space inside the dollars and no digit after them, so that "$5 and $10" is money.
-  String.raw`(?<![\\\w])\$(?!\s)([^$\n]{1,2000}?)(?<!\s)\$(?!\w)`,
+  // Within a paragraph, with no space inside the dollars and no digit after: "$5 or $10" is money.
+  String.raw`(?<![\\\w])\$(?!\s)((?:[^$\n]|\n(?!\n)){1,2000}?)(?<!\s)\$(?!\d)`,
   String.raw`(\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}\}){1,99}\})`,
 ].join("|"), "g");
 const FORMULAS_A_REQUEST = 200;
@@ -41,7 +43,7 @@ function typeset(api, text) {
     const [source, ...forms] = match;
     const holder = h("span", { class: "formula", title: source }, source);
     nodes.push(text.slice(done, match.index), holder);
-    formulas.push({ holder, tex: forms.find(Boolean), block: Boolean(forms[0] || forms[1]) });
+    formulas.push({ holder, tex: forms.find(Boolean), block: forms.slice(0, 3).some(Boolean) });
     done = match.index + source.length;
   }
   for (let start = 0; start < formulas.length; start += FORMULAS_A_REQUEST) {

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from fastapi import APIRouter, Response, status
+from fastapi import APIRouter, Request, Response, status
 
 from spyrl_server.api.context import Id, Server
 from spyrl_server.bell import rung
@@ -45,5 +45,14 @@ def archive(server: Server) -> None:
 
 
 @router.post("/held-out-outputs/{limit}")
-async def write_held_out_outputs(server: Server, limit: Id) -> list[HeldOutOutput]:
-    return await server.runner.held_out_outputs(limit)
+async def write_held_out_outputs(
+    server: Server, limit: Id, request: Request
+) -> list[HeldOutOutput]:
+    """This can take minutes, so it is given up if the trainer hangs up."""
+    await request.body()
+    writing = asyncio.ensure_future(server.runner.held_out_outputs(limit))
+    hanging_up = asyncio.ensure_future(request.receive())
+    done, pending = await asyncio.wait([writing, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+    for task in pending:
+        task.cancel()
+    return writing.result() if writing in done else []
