@@ -33,7 +33,7 @@ class Section(BaseModel):
 
 class RunConfig(Section):
     dir: Path
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     steps: PositiveInt = 100
     checkpoint_every: PositiveInt = 5
     keep_checkpoints: PositiveInt = 2

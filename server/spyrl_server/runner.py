@@ -150,6 +150,7 @@ class Runner:
             await self._referee.play(opening)
         except PlayersDownError as error:
             self._loaded = None
+            self._wait_for(f"the players: {error}")
             await patiently(self._store.games.fail, opening.id, str(error))
             self._work.ring()
         self.changed.ring()

@@ -12,7 +12,7 @@ from typing import TypeVar
 from spyrl_server.config import Config
 from spyrl_server.errors import StoppedError, UserError
 from spyrl_server.folder import RunFolder
-from spyrl_server.records import Publication
+from spyrl_server.records import Publication, RunRecord
 from spyrl_server.rollout import Rollout
 from spyrl_trainer import metrics
 from spyrl_trainer.advantages import Baselines, examples_of
@@ -101,8 +101,7 @@ class Trainer:
                 return sorted(games, key=lambda game: game.slot)
             if time.monotonic() - said > _LONG_WAIT_SECONDS:
                 said = time.monotonic()
-                reason = run.waiting_for or f"{run.queue.playing} games that are in play"
-                log.info("Step %d is waiting for %s", step, reason)
+                log.info("Step %d is waiting for %s", step, _cause_of_wait(run))
 
     async def _update(self, games: list[Rollout]) -> None:
         state, train = self.state, self.config.train
@@ -166,3 +165,11 @@ class Trainer:
         finally:
             task.cancel()
             stopping.cancel()
+
+
+def _cause_of_wait(run: RunRecord) -> str:
+    if run.waiting_for:
+        return run.waiting_for
+    if run.queue.playing or run.queue.ready:
+        return f"its games: {run.queue.playing} are in play and {run.queue.ready} are ready"
+    return "the server to deal. Has the run any documents?"

@@ -51,11 +51,7 @@ class Games:
 
     def start_voting(self, game: int) -> None:
         with self._database.write() as rows:
-            rows.run(
-                rows.update(games)
-                .where(games.c.id == game, UNFINISHED)
-                .values(status=Status.VOTING)
-            )
+            _advance(rows, game, {"status": Status.VOTING})
 
     def finish(self, game: int, result: Result) -> None:
         """The result and the place in the queue commit together. An ended game stays as it is."""
@@ -67,9 +63,7 @@ class Games:
                     "policy_version": min(result.versions),
                     "newest_version": max(result.versions),
                 }
-            if not rows.run(
-                rows.update(games).where(games.c.id == game, UNFINISHED).values(ending)
-            ).rowcount:
+            if not _advance(rows, game, ending):
                 return
             written = [
                 vars(each)
@@ -148,3 +142,9 @@ def deal_columns(deal: Deal) -> dict[str, object]:
         "hidden_start": deal.hidden.start,
         "hidden_end": deal.hidden.end,
     }
+
+
+def _advance(rows: Rows, game: int, values: dict[str, object]) -> bool:
+    """False if the game has ended already."""
+    changing = rows.update(games).where(games.c.id == game, UNFINISHED).values(values)
+    return bool(rows.run(changing).rowcount)

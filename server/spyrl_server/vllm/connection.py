@@ -60,8 +60,16 @@ class Connection:
         return await retrying(attempt)
 
     async def _request(self, method: str, path: str, **options: Any) -> Any:
+        # vLLM may have closed a kept connection just as we take it up, as it does after an error.
+        on_a_new_connection = AsyncRetrying(
+            retry=retry_if_exception_type((httpx.ReadError, httpx.RemoteProtocolError)),
+            stop=stop_after_attempt(3),
+            reraise=True,
+        )
         try:
-            response = await self._http.request(method, path, **options)
+            response: httpx.Response = await on_a_new_connection(
+                self._http.request, method, path, **options
+            )
         except httpx.TransportError as error:
             raise _PassingError(f"vLLM at {self._shown} is away ({first_line(error)})") from error
         if response.is_error:
