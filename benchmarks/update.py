@@ -12,7 +12,6 @@ import typer
 
 from spyrl_server.game.types import Stage
 from spyrl_server.prefixes import Tokens
-from spyrl_server.records import Phase
 from spyrl_server.rollout import Reply
 from spyrl_server.settings import load_settings
 from spyrl_trainer.advantages import Example
@@ -44,7 +43,7 @@ def game(stage: Stage, document_tokens: int, reply_tokens: int, random: Random) 
 
 def seconds(learner: Learner, stage: Stage, games: list[list[Example]]) -> float:
     start = time.perf_counter()
-    learner.update(Phase(stage), games)  # it reads its loss back, so a GPU has finished too
+    learner.update(games)  # it reads its loss back, so a GPU has finished too
     return time.perf_counter() - start
 
 

@@ -45,6 +45,11 @@ def database(request):
     return [f"server.database_url={request.getfixturevalue('postgres').url}"]
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SPYRL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"

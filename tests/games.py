@@ -33,7 +33,10 @@ def made_up_game(seed, length=150):
         (Stage.PERFORMING, reply(document + task)),
         (Stage.PERFORMING, reply(masked + task)),
         (Stage.DETECTION, reason, forced),
-        *((Stage.DETECTION, Verdict(panel, NO_YES, seat, (-1.0,), 0)) for seat in (1, 3)),
+        *(
+            (Stage.DETECTION, Verdict(panel, len(document), NO_YES, seat, (-1.0,), 0))
+            for seat in (1, 3)
+        ),
     ]
     return [Example(stage, tuple(actions), random.gauss(0, 1)) for stage, *actions in samples]
 

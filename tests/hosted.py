@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from spyrl_server.corpus import read_corpus
+from spyrl_server.corpus import sources_of
 from spyrl_server.folder import RunFolder
 from spyrl_server.hosting import listen
 from spyrl_server.prompts import Prompter
@@ -88,7 +88,7 @@ async def hosted(settings, vocabulary, **script):
     players = ScriptedPlayers(vocabulary, **script)
     prompter = Prompter(settings.task, config.game, vocabulary)
     with listen(config.server) as listener, open_store(config, folder, writing=True) as store:
-        store.documents.add_corpus(read_corpus(config.data))
+        store.imports.add(sources_of(config.data))
         server = Server(settings, folder, store, prompter, players, listener)
         async with server.running(asyncio.Event()) as url, connect(url, folder.token()) as http:
             client = ServerClient(http)

@@ -37,12 +37,12 @@ def test_a_run_from_start_to_reopening(arguments, tmp_path):
         spyrl("run", *arguments, "run.steps=6", "run.checkpoint_every=1", "--json").stdout
     )
     games = assert_books_balance(run, 6, 3)
-    assert [path.name for path in sorted(run.glob("checkpoints/*"))] == [
-        "step-000005",
-        "step-000006",
-    ]
+    best = {summary["best"]["evaluation"]["step"]} if summary["best"] else set()
+    assert {path.name for path in run.glob("checkpoints/*")} == {
+        f"step-{n:06}" for n in {5, 6} | best
+    }
     assert [str(path) for path in run.glob("weights/*/*")] == [summary["model"]]
-    assert summary["reopen"].endswith(f"spyrl serve {run}")
+    assert f"spyrl serve {run}" in result.stdout
 
     moved = run.rename(tmp_path / "moved")
     with started("serve", moved, log=log) as server:

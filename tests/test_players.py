@@ -10,7 +10,6 @@ from transformers import AutoModelForCausalLM
 from spyrl_server.errors import PlayersDownError
 from spyrl_server.game.types import Deal, Span, Stage
 from spyrl_server.players import Ask, Policy, Prompt
-from spyrl_server.records import Phase
 from spyrl_server.table import Table
 from spyrl_trainer.advantages import Example
 from spyrl_trainer.compute import Compute
@@ -109,7 +108,7 @@ async def test_the_trainer_sees_what_was_sampled(settings_with, prompter_with, v
     votes = await table.vote(DEAL, outputs, DEAL.seats)
     for stage, moves in [(Stage.PERFORMING, performances), (Stage.DETECTION, votes)]:
         examples = [Example(stage, move.actions, 1.0) for move in moves.values()]
-        report = Learner(config).update(Phase(stage), [examples])
+        report = Learner(config).update([examples])
         assert report.logprob_gap < 1e-4
         assert report.loss == pytest.approx(-1, abs=1e-4)  # so every ratio is 1
 
@@ -121,7 +120,7 @@ async def test_a_reload_takes_effect_on_the_same_prompt(settings_with, tmp_path,
     players, prompts = await players_for(config), uneven_game(0)
     before = await players.write(ASK, prompts, 1.0)
     learner = Learner(config)
-    learner.update(Phase.JOINT, [made_up_game(0)])
+    learner.update([made_up_game(0)])
     learner.publish(tmp_path)
     await players.load(Policy(1, tmp_path))
     for stage, adapter in [(Stage.PERFORMING, "performer"), (Stage.DETECTION, "detector")]:

@@ -74,6 +74,20 @@ def test_logprobs_and_gradients_equal_a_naive_loop(model_of, monkeypatch, kind, 
         assert relative_error([ours.grad], [theirs.grad]) < 1e-4
 
 
+@pytest.mark.parametrize("fuse", [False, True])
+def test_both_kinds_of_attention_serve_long_and_short_branches(model_of, fuse):
+    network = network_of(model_of())
+    network.fuse = fuse or network.device.type == "cuda"
+    plain = AutoModelForCausalLM.from_pretrained(model_of()).to(network.device)
+    actions = actions_of(made_up_game(1, 1600), *map(made_up_game, range(2, 6)))
+    got = logprobs_under(network, actions, 1.0)
+    expected = torch.cat([naive_logprobs(plain, action, 1.0) for action in actions])
+    torch.testing.assert_close(got, expected, atol=1e-4, rtol=0)
+    (got.sum() + expected.sum()).backward()
+    ours, theirs = ([each.grad for each in model.parameters()] for model in (network.model, plain))
+    assert relative_error(ours, theirs) < 1e-4
+
+
 def test_two_games_in_one_row_do_not_see_each_other(model_of):
     network, first = network_of(model_of()), actions_of(made_up_game(1))
     alone = logprobs_under(network, first, 1.0)

@@ -10,6 +10,8 @@ from trl import GRPOConfig, GRPOTrainer
 
 from spyrl_server.game.types import Stage
 from spyrl_server.records import Phase
+from spyrl_trainer.advantages import Example
+from spyrl_trainer.decoys import Lineup
 from spyrl_trainer.engine import TorchEngine
 from spyrl_trainer.learner import Learner
 from spyrl_trainer.packing import micro_batches
@@ -47,7 +49,7 @@ def test_the_weights_are_plain_pytorchs_however_the_step_is_cut(config_with, cut
     config = config_with("train.minibatches=2", "train.max_grad_norm=0.5", cut)
     learner = Learner(config)
     start = masters(learner)
-    report = learner.update(Phase.JOINT, GAMES)
+    report = learner.update(GAMES)
 
     model = AutoModelForCausalLM.from_pretrained(config.model.name).to(learner.network.device)
     reference = deepcopy(model)
@@ -86,9 +88,9 @@ def test_the_gradient_is_trls(config_with, tmp_path):
     games = [
         [replace(e, actions=e.actions[:1]) for e in game] for game in only(Stage.PERFORMING, GAMES)
     ]
-    learner.update(Phase.PERFORMING, games)  # leave the starting model, so that the KL term counts
+    learner.update(games)  # leave the starting model, so that the KL term counts
     learner.publish(tmp_path)
-    learner.update(Phase.PERFORMING, games)
+    learner.update(games)
 
     arguments = GRPOConfig(
         output_dir=tmp_path / "trl",
@@ -139,15 +141,41 @@ def test_the_gradient_is_trls(config_with, tmp_path):
 def test_a_step_with_no_signal_moves_nothing(config_with):
     learner = Learner(config_with())
     start = masters(learner)
-    report = learner.update(Phase.JOINT, [[replace(e, advantage=0.0) for e in g] for g in GAMES])
-    assert (report.loss, report.kl, report.grad_norm) == (0, 0, 0)
+    report = learner.update([[replace(e, advantage=0.0) for e in g] for g in GAMES])
+    assert (report.loss, report.grad_norm) == (0, 0)
     assert not any(change.any() for change in moved(start, masters(learner)))
+
+
+def test_a_game_with_no_signal_is_not_computed_but_its_tokens_count(config_with):
+    config, silent = config_with("train.kl=0"), [replace(e, advantage=0.0) for e in GAMES[1]]
+    model = AutoModelForCausalLM.from_pretrained(config.model.name)
+    naive_loss(model, model, [GAMES[0], silent], config).backward()
+    learner, passes = Learner(config), []
+    learner.network.register_forward_pre_hook(lambda _, given: passes.append(given[0]))
+    norm = torch.nn.utils.get_total_norm([each.grad for each in model.parameters()])
+    assert learner.update([GAMES[0], silent]).grad_norm == pytest.approx(norm.item(), rel=1e-4)
+    assert {query.context[:20] for query in passes.pop()} == {GAMES[0][0].actions[0].prompt[:20]}
+    assert not passes
+
+
+def test_a_decoy_adds_the_cross_entropy_of_naming_it(config_with):
+    config, verdict = config_with("train.kl=0"), GAMES[1][-1].actions[0]
+    decoy = Example(Stage.DETECTION, (), 3.0, (Lineup(verdict.sequences, verdict.no_yes),))
+    model = AutoModelForCausalLM.from_pretrained(config.model.name)
+    naming = naive_logprobs(model, replace(verdict, choice=1), config.game.temperature).sum()
+    loss = naive_loss(model, model, GAMES[:1], config) - 3 * naming / sum(
+        e.tokens for e in GAMES[0]
+    )
+    loss.backward()
+    report = Learner(config).update([[*GAMES[0], decoy]])
+    norm = torch.nn.utils.get_total_norm([each.grad for each in model.parameters()])
+    assert (report.loss, report.grad_norm) == pytest.approx((loss.item(), norm.item()), rel=1e-4)
 
 
 def test_a_gradient_that_is_not_finite_moves_nothing(config_with):
     learner = Learner(config_with())
     start = masters(learner)
-    learner.update(Phase.JOINT, [[replace(e, advantage=torch.inf) for e in GAMES[0]]])
+    learner.update([[replace(e, advantage=torch.inf) for e in GAMES[0]]])
     assert not any(change.any() for change in moved(start, masters(learner)))
 
 
@@ -155,7 +183,7 @@ def test_a_tiny_learning_rate_moves_bf16_weights(config_with):
     learner = Learner(config_with("model.dtype=bfloat16", "train.lr=1e-6"))
     start = masters(learner)
     for _ in range(3):
-        learner.update(Phase.JOINT, GAMES)
+        learner.update(GAMES)
     change = torch.cat([each.flatten() for each in moved(start, masters(learner))])
     assert change.abs().median() == pytest.approx(3e-6, rel=0.1)
     for parameter, master in zip(learner.network.model.parameters(), masters(learner), strict=True):
@@ -166,7 +194,7 @@ def test_the_idle_adapter_does_not_move_by_a_bit(config_with):
     learner = Learner(config_with(*SEPARATE, "train.detector_lr=0.01"))
     for phase in [Phase.DETECTION, Phase.PERFORMING, Phase.DETECTION, Phase.JOINT]:
         before = {name: masters(learner, name) for name in ("performer", "detector")}
-        learner.update(phase, GAMES if phase is Phase.JOINT else only(*phase.stages, GAMES))
+        learner.update(GAMES if phase is Phase.JOINT else only(*phase.stages, GAMES))
         for name, stage, rate in [
             ("performer", Stage.PERFORMING, 1e-3),
             ("detector", Stage.DETECTION, 1e-2),
@@ -178,11 +206,11 @@ def test_the_idle_adapter_does_not_move_by_a_bit(config_with):
 def test_a_published_adapter_loads_in_peft_and_its_kl_is_to_the_base(config_with, tmp_path):
     config = config_with(*SEPARATE, "train.lr=0.01")
     learner, games = Learner(config), only(Stage.DETECTION, GAMES)
-    learner.update(Phase.JOINT, GAMES)
+    learner.update(GAMES)
     learner.publish(tmp_path)
     base = AutoModelForCausalLM.from_pretrained(config.model.name).to(learner.network.device)
     adapted = PeftModel.from_pretrained(deepcopy(base), tmp_path / "detector")
-    report = learner.update(Phase.DETECTION, games)
+    report = learner.update(games)
     assert report.kl > 0.01
     assert report.loss == pytest.approx(naive_loss(adapted, base, games, config).item(), rel=1e-4)
 
@@ -190,11 +218,11 @@ def test_a_published_adapter_loads_in_peft_and_its_kl_is_to_the_base(config_with
 @pytest.mark.parametrize("overrides", [(), SEPARATE, ("model.dtype=bfloat16",)])
 def test_a_restored_learner_goes_on_as_if_it_had_not_stopped(config_with, tmp_path, overrides):
     first, second = (Learner(config_with(*overrides)) for _ in range(2))
-    first.update(Phase.DETECTION, only(Stage.DETECTION, GAMES))
+    first.update(only(Stage.DETECTION, GAMES))
     first.save(tmp_path)
     second.restore(tmp_path)
     for learner in (first, second):
-        learner.update(Phase.JOINT, GAMES)
+        learner.update(GAMES)
     for adapter in first.network.adapters:
         torch.testing.assert_close(
             masters(second, adapter), masters(first, adapter), atol=1e-6, rtol=0

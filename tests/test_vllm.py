@@ -12,7 +12,6 @@ from spyrl_server.errors import PlayersDownError, UserError
 from spyrl_server.game.types import Stage
 from spyrl_server.players import Ask, Policy, Prompt
 from spyrl_server.prompts import Prompter
-from spyrl_server.records import Phase
 from spyrl_server.settings import load_settings
 from spyrl_server.vllm.options import check_server
 from spyrl_server.vllm.players import VllmPlayers
@@ -68,7 +67,7 @@ def trained(overrides, tmp_path):
     def trained(rate):
         learner = Learner(load_settings("summarization", [*overrides, f"train.lr={rate}"]).config)
         learner.publish(tmp_path / "0")
-        learner.update(Phase.JOINT, [made_up_game(0)])
+        learner.update([made_up_game(0)])
         learner.publish(tmp_path / "1")
         return Policy(0, tmp_path / "0"), Policy(1, tmp_path / "1")
 

@@ -3,6 +3,7 @@
 import { ApiError, client, session } from "./api.js";
 import { h, show } from "./dom.js";
 import { heading } from "./parts.js";
+import { compareView } from "./views/compare.js";
 import { gameView } from "./views/game.js";
 import { gamesView } from "./views/games.js";
 import { guestsView } from "./views/guests.js";
@@ -17,6 +18,7 @@ const SECTIONS = {
   games: { title: "Games", view: (page) => (page.id ? gameView(page) : gamesView(page)) },
   play: { title: "Play", view: playView, forGuests: true },
   vote: { title: "Vote", view: voteView, forGuests: true },
+  compare: { title: "Compare", view: compareView, forGuests: true },
   guests: { title: "Guests", view: guestsView },
 };
 

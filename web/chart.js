@@ -5,8 +5,9 @@ import { h, show, svg, whole } from "./dom.js";
 const MARGIN = { left: 46, right: 10, top: 10, bottom: 24 };
 const PIXELS_A_POINT = 4;
 
-/** `value` reads an update's figure, and `format` writes one. `level` draws a line to compare with. */
-export function chart({ title, value, format, height = 150, top, level }) {
+/** `value` reads an update's figure, and `format` writes one. `level` draws a line to compare with.
+ * A `sparse` curve has a point for some steps only, from step 0. */
+export function chart({ title, value, format, height = 150, top, level, sparse }) {
   const readout = h("span", { class: "readout" });
   const canvas = svg("svg", { height, role: "img", onpointermove: point, onpointerleave: () => read() });
   const element = h("section", { class: "card chart" }, h("div", { class: "row spread" }, h("h2", {}, title), readout), canvas);
@@ -18,7 +19,8 @@ export function chart({ title, value, format, height = 150, top, level }) {
   function draw() {
     const width = canvas.clientWidth - MARGIN.left - MARGIN.right;
     if (width <= 0 || !updates.length) return;
-    const x = (step) => MARGIN.left + (width * (step - 0.5)) / updates.length;
+    const steps = updates.at(-1).step;
+    const x = (step) => MARGIN.left + (width * (sparse ? step : step - 0.5)) / steps;
     points = averaged(updates, value, Math.ceil((updates.length * PIXELS_A_POINT) / width));
     for (const each of points) each.x = x((each.first + each.last) / 2);
     const known = points.filter((each) => Number.isFinite(each.value));
@@ -28,8 +30,8 @@ export function chart({ title, value, format, height = 150, top, level }) {
     const across = (figure, kind) =>
       svg("line", { class: kind, x1: MARGIN.left, x2: MARGIN.left + width, y1: y(figure), y2: y(figure) });
     const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, text);
-    const stride = Math.max(1, roundUp((updates.length * 90) / width));
-    const ticks = Array.from({ length: Math.floor(updates.length / stride) }, (_, n) => (n + 1) * stride);
+    const stride = Math.max(1, roundUp((steps * 90) / width));
+    const ticks = Array.from({ length: Math.floor(steps / stride) }, (_, n) => (n + 1) * stride);
     cursor = svg("circle", { class: "dot", r: 3.5 });
     show(canvas,
       points.filter((each) => each.performing).map((each) => {
@@ -78,7 +80,7 @@ function averaged(updates, value, size) {
       first: group[0].step,
       last: group.at(-1).step,
       value: mean(group.map(value).filter(Number.isFinite)),
-      performing: mean(group.map((each) => Number(each.phase !== "detection"))),
+      performing: mean(group.map((each) => Number(!!each.phase && each.phase !== "detection"))),
     });
   }
   return points;

@@ -57,6 +57,7 @@ class DataConfig(Section):
     paths: Annotated[list[str], OneOrMany] = []
     field: str | None = None
     held_out: ShareBelowOne = 0.05
+    held_out_paths: Annotated[list[str], OneOrMany] = []
     limit: PositiveInt | None = None
 
 
@@ -82,6 +83,7 @@ class GameConfig(Section):
 
 
 class RewardConfig(Section):
+    source: Literal["game", "rubric"] = "game"
     beta: NonNegativeFloat = 0.1
     lambda_: NonNegativeFloat = Field(0.1, alias="lambda")
     rae: bool = True
@@ -118,6 +120,7 @@ class TrainConfig(Section):
     smoothing: ShareBelowOne = 0.95
     head_start: NonNegativeInt = 0
     min_detection: Share = 0.0
+    decoys: NonNegativeInt = 2
     max_staleness: NonNegativeInt = 1
     max_logprob_gap: PositiveFloat = 1.0
     micro_batch_tokens: PositiveInt = 32768
@@ -129,6 +132,14 @@ class TrainConfig(Section):
 
 class EvalConfig(Section):
     documents: NonNegativeInt = 64
+    every: PositiveInt = 10
+    stop_on_harm: bool = True
+
+
+class JudgeConfig(Section):
+    url: str | None = None
+    model: str | None = None
+    requests: PositiveInt = 8
 
 
 class ServerConfig(Section):
@@ -153,13 +164,27 @@ class Config(Section):
     reward: RewardConfig = RewardConfig()
     train: TrainConfig = TrainConfig()
     eval: EvalConfig = EvalConfig()
+    judge: JudgeConfig = JudgeConfig()
     server: ServerConfig = ServerConfig()
 
     @model_validator(mode="after")
     def _a_frozen_role_has_its_own_policy(self) -> Self:
-        if self.train.schedule.endswith("_only") and self.model.policies == "shared":
+        two_roles = self.reward.source == "game"
+        if two_roles and self.train.schedule.endswith("_only") and self.model.policies == "shared":
             raise ValueError(
                 f"train.schedule={self.train.schedule} freezes nothing when one model plays both "
                 "roles: set model.policies=separate and model.lora_rank"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _a_rubric_has_a_judge_and_no_spy(self) -> Self:
+        if self.reward.source == "rubric":
+            if self.game.mask or self.train.schedule != "performing_only":
+                raise ValueError(
+                    "reward.source=rubric has no spy and no detector: set game.mask=0 and "
+                    "train.schedule=performing_only"
+                )
+            if not self.judge.url:
+                raise ValueError("reward.source=rubric needs a judge: set judge.url")
         return self

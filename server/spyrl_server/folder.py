@@ -15,6 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from spyrl_server.config import Config
 from spyrl_server.errors import UserError
 from spyrl_server.files import write_atomically
 from spyrl_server.settings import CONFIG_FILE, RUN_FILE, TASK_FILE, Settings
@@ -32,6 +33,10 @@ MAY_CHANGE_ON_RESUME = (
     "train.prefix_tree",
     "train.zero_stage",
     "train.server_url",
+    "eval.every",
+    "eval.stop_on_harm",
+    "judge.url",
+    "judge.requests",
     "server.host",
     "server.port",
     "server.public_url",
@@ -122,11 +127,7 @@ class RunFolder:
             )
 
     def save(self, settings: Settings) -> None:
-        values = settings.config.model_dump(mode="json")
-        for section in (values["server"], values["train"]):
-            for key, value in section.items():
-                if key.endswith("url") and value:
-                    section[key] = without_credentials(value)
+        values = shareable(settings.config)
         task = settings.task.model_dump(mode="json", exclude_unset=True)
         write_atomically(self.path / TASK_FILE, yaml.safe_dump(task, sort_keys=False))
         write_atomically(self.path / CONFIG_FILE, yaml.safe_dump(values, sort_keys=False))
@@ -149,6 +150,16 @@ class RunFolder:
         return _Record(**values)
 
 
+def shareable(config: Config) -> dict[str, Any]:
+    """The settings with no credential in them."""
+    values = config.model_dump(mode="json")
+    for section in (values["server"], values["train"], values["judge"]):
+        for key, value in section.items():
+            if key.endswith("url") and value:
+                section[key] = without_credentials(value)
+    return values
+
+
 def without_credentials(url: str) -> str:
     """The URL with no password, whether before the host or in the query."""
     parts = urlsplit(url)
@@ -165,6 +176,7 @@ def check_format(found: int, known: int, path: Path) -> None:
 def _fixed(settings: Settings) -> dict[str, object]:
     """A task counts by its content, not by where its file is."""
     values = _flat(settings.config.model_dump(mode="json") | {"task": settings.task.rules()})
+    values["whether there is a judge"] = bool(settings.config.judge.url)  # scores must compare
     return {key: value for key, value in values.items() if key not in MAY_CHANGE_ON_RESUME}
 
 

@@ -1,6 +1,5 @@
 """Prompts as token ids. The document comes first, so that a game's prompts share a prefix."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -16,6 +15,7 @@ from spyrl_server.game.replies import (
 from spyrl_server.game.types import Role, Seat
 from spyrl_server.prefixes import Tokens
 from spyrl_server.tasks import Task
+from spyrl_server.text import quoted
 from spyrl_server.vocabulary import Vocabulary
 
 _SLACK = 16
@@ -36,9 +36,9 @@ class Prompter:
         return self.vocabulary.cut(document, self.game.max_document_tokens)
 
     def document(self, view: str) -> Tokens:
-        """A view's tokens, to pass to the methods below. It cannot close its own tag."""
-        safe = re.sub(rf"</(?=\s*{re.escape(self.task.tag)})", r"<\\/", view, flags=re.IGNORECASE)
-        return self.vocabulary.text(safe)[: self.game.max_document_tokens + _SLACK]
+        """A view's tokens, to pass to the methods below."""
+        tokens = self.vocabulary.text(self.task.enclosable(view))
+        return tokens[: self.game.max_document_tokens + _SLACK]
 
     def plain(self, document: Tokens) -> Tokens:
         text = self.task.plain_text(think=self.game.think)
@@ -87,6 +87,11 @@ class Prompter:
             voting += game.players * self._quote_limit + game.max_vote_tokens + cue
         return game.max_document_tokens + _SLACK + max(performing, voting)
 
+    def longest_plain(self) -> int:
+        """The same for the plain prompt alone, with no thinking."""
+        game = self.game
+        return len(self.plain(())) + game.max_document_tokens + _SLACK + game.max_output_tokens
+
     def check_context(self, context: int, owner: str) -> None:
         if (needed := self.longest()) > context:
             raise UserError(
@@ -95,17 +100,16 @@ class Prompter:
                 "or game.max_vote_tokens"
             )
 
+    def opened(self, view: Tokens, *, think: bool = False) -> Tokens:
+        """A prompt as far as the end of its document."""
+        return self.vocabulary.markup(self._frames[think][0] + self.task.before_document()) + view
+
     def _prompt(self, view: Tokens, instruction: str, *, think: bool) -> Tokens:
-        before, after = self._frames[think]
-        opening = f"{self.task.opening.strip()}\n\n".lstrip()
         return (
-            self.vocabulary.markup(f"{before}{opening}<{self.task.tag}>\n")
-            + view
-            + self.vocabulary.text(f"\n</{self.task.tag}>\n\n{instruction}")
-            + self.vocabulary.markup(after)
+            self.opened(view, think=think)
+            + self.vocabulary.text(self.task.after_document(instruction))
+            + self.vocabulary.markup(self._frames[think][1])
         )
 
     def _quoted(self, output: str) -> str:
-        """Every line is marked, so none can pass for a seat's label or an instruction."""
-        quoted = "\n".join(f"> {line}".rstrip() for line in output.splitlines() or [""])
-        return self.vocabulary.cut(quoted, self._quote_limit)
+        return self.vocabulary.cut(quoted(output), self._quote_limit)

@@ -88,9 +88,10 @@ class Metrics(BaseModel):
 
     step: int
     phase: Phase
-    detection_accuracy: float
-    abstain_rate: float
-    forced_rate: float
+    detection_accuracy: float | None
+    """None, as are the next two, where a rubric gives the rewards."""
+    abstain_rate: float | None
+    forced_rate: float | None
     loss: Figure
     kl: Figure
     grad_norm: Figure
@@ -144,9 +145,3 @@ class RunRecord(BaseModel):
     """None if no trainer has called since the server started."""
     waiting_for: str | None
     """Why no game can be dealt, if a part is down."""
-
-
-class HeldOutOutput(BaseModel):
-    document_id: int
-    document: str
-    output: str

@@ -3,40 +3,49 @@
 import asyncio
 from collections.abc import Iterable
 
-from spyrl_server.game.deal import deal, turns
-from spyrl_server.game.degrade import DEGRADATIONS
 from spyrl_server.game.rewards import score
-from spyrl_server.game.types import Deal, Outcome, Performance, Seat, Vote
+from spyrl_server.game.types import Deal, Outcome, Performance, Vote
+from spyrl_server.moves import Move, outputs_of, rollout_of
 from spyrl_server.people.room import Room
 from spyrl_server.players import Players
 from spyrl_server.prompts import Prompter
-from spyrl_server.records import DocumentRecord, HeldOutOutput
-from spyrl_server.rollout import Rollout, Sample
+from spyrl_server.quality.judge import Judge
+from spyrl_server.rubric import Rubric
 from spyrl_server.settings import Settings
 from spyrl_server.store import Store
 from spyrl_server.store.database import patiently
 from spyrl_server.store.games import Opening, Result
-from spyrl_server.table import Move, Table
+from spyrl_server.table import Table, deal_for
 
 
 class Referee:
     def __init__(
-        self, settings: Settings, prompter: Prompter, players: Players, store: Store
+        self,
+        settings: Settings,
+        prompter: Prompter,
+        players: Players,
+        store: Store,
+        judge: Judge | None,
     ) -> None:
-        self._config, self._task = settings.config, settings.task
-        self._prompter, self._players, self._store = prompter, players, store
+        self._config, self._prompter = settings.config, prompter
+        self._players, self._store = players, store
+        self._rubric = None
+        if judge and self._config.reward.source == "rubric":
+            self._rubric = Rubric(settings.task, judge, 4 * self._config.train.games_per_step)
 
     async def play(self, opening: Opening) -> None:
         """A training game, all in one go."""
         table = Table(self._prompter, self._players, game=opening.id, seed=opening.seed)
         document = await patiently(self._store.documents.get, opening.document_id)
         dealt = await asyncio.to_thread(self.deal, document.text, opening.seed, opening.id)
-        written: dict[Seat, Move[Performance]] = {}
-        for seats in turns(dealt, sequential=self._config.game.turns == "sequential"):
-            written |= await table.perform(dealt, seats, _outputs(written))
+        written = await table.perform_all(dealt)
         await patiently(self._store.games.start_voting, opening.id)
-        cast = await table.vote(dealt, _outputs(written), range(1, self._config.game.voters + 1))
-        await patiently(self._finish, opening, dealt, list(written.values()), list(cast.values()))
+        if self._rubric:
+            cast, outcome = [], await self._rubric.score(dealt, outputs_of(written))
+        else:
+            cast = await table.vote_all(dealt, outputs_of(written))
+            outcome = self._score(dealt, [move.result for move in cast])
+        await patiently(self._finish, opening, dealt, written, cast, outcome)
 
     async def move_in(self, room: Room) -> None:
         """The model's moves that are due in a game with people."""
@@ -59,22 +68,8 @@ class Referee:
         outcome = self._score(room.deal, votes)
         self._store.games.finish(room.game, Result(room.deal, performances, votes, outcome))
 
-    async def perform_plainly(self, document: DocumentRecord) -> HeldOutOutput:
-        """A document has the same seed every time, so two policies differ by less noise."""
-        table = Table(self._prompter, self._players, game=-document.id, seed=self._config.run.seed)
-        text = await asyncio.to_thread(self._prompter.cut, document.text)
-        move = await table.perform_plainly(text)
-        return HeldOutOutput(document_id=document.id, document=text, output=move.result.output)
-
     def deal(self, text: str, seed: int, game: int) -> Deal:
-        return deal(
-            self._prompter.cut(text),
-            players=self._config.game.players,
-            mask=self._config.game.mask,
-            degrade=DEGRADATIONS[self._task.degradation],
-            seed=seed,
-            game=game,
-        )
+        return deal_for(self._prompter, text, mask=self._config.game.mask, seed=seed, game=game)
 
     def _score(self, dealt: Deal, votes: list[Vote]) -> Outcome:
         weights = self._config.reward
@@ -86,46 +81,19 @@ class Referee:
         dealt: Deal,
         performances: list[Move[Performance]],
         votes: list[Move[Vote]],
+        outcome: Outcome,
     ) -> None:
-        cast = [move.result for move in votes]
-        outcome = self._score(dealt, cast)
+        rollout = rollout_of(opening.id, opening.slot, dealt, performances, votes, outcome)
         result = Result(
             deal=dealt,
             performances=[move.result for move in performances],
-            votes=cast,
+            votes=[move.result for move in votes],
             outcome=outcome,
             versions=_versions(performances, votes),
-            rollout=_rollout(opening, dealt, performances, votes, outcome),
+            rollout=rollout.encode(),
         )
         self._store.games.finish(opening.id, result)
 
 
-def _outputs(written: dict[Seat, Move[Performance]]) -> list[str]:
-    return [move.result.output for move in written.values()]
-
-
 def _versions(*stages: Iterable[Move[Performance] | Move[Vote]]) -> list[int]:
     return [action.version for moves in stages for move in moves for action in move.actions]
-
-
-def _rollout(
-    opening: Opening,
-    dealt: Deal,
-    performances: list[Move[Performance]],
-    votes: list[Move[Vote]],
-    outcome: Outcome,
-) -> bytes:
-    return Rollout(
-        game=opening.id,
-        slot=opening.slot,
-        spy=dealt.spy,
-        choices=tuple(move.result.choice for move in votes),
-        performances=tuple(
-            Sample(move.actions, outcome.seat_rewards[seat])
-            for seat, move in enumerate(performances, 1)
-        ),
-        votes=tuple(
-            Sample(move.actions, reward)
-            for move, reward in zip(votes, outcome.voter_rewards, strict=True)
-        ),
-    ).encode()

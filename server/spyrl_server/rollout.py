@@ -50,6 +50,8 @@ class Verdict:
 
     sequences: tuple[Shared, ...]
     """Each seat's prompt."""
+    document_tokens: int
+    """How far into each prompt the document ends."""
     no_yes: Tokens
     choice: Seat
     logprobs: tuple[float]

@@ -13,7 +13,7 @@ from spyrl_server.errors import PlayersDownError, first_line
 from spyrl_server.files import remove
 from spyrl_server.folder import RunFolder
 from spyrl_server.players import Players, Policy
-from spyrl_server.records import HeldOutOutput, Publication, RunRecord
+from spyrl_server.records import Publication, RunRecord
 from spyrl_server.referee import Referee
 from spyrl_server.settings import Settings
 from spyrl_server.store import Store, copy_to_folder
@@ -86,13 +86,6 @@ class Runner:
         """Games in play and the update in hand are finished. People's games go on."""
         await asyncio.to_thread(self._store.ledger.set_paused, paused)
         self._work.ring()
-
-    async def held_out_outputs(self, limit: int) -> list[HeldOutOutput]:
-        """The latest policy's work on the first held-out documents."""
-        page = await asyncio.to_thread(self._store.documents.page, held_out=True, limit=limit)
-        return await self.with_players(
-            lambda: asyncio.gather(*map(self._referee.perform_plainly, page.items))
-        )
 
     def archive(self) -> None:
         """Make the folder of a run on Postgres whole by itself."""

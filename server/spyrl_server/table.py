@@ -3,11 +3,10 @@
 import asyncio
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from spyrl_server.game import ballots
-from spyrl_server.game.deal import stream
+from spyrl_server.game.deal import deal, stream, turns
+from spyrl_server.game.degrade import DEGRADATIONS
 from spyrl_server.game.replies import (
     ANSWER_CUE,
     VOTE_CUE,
@@ -17,20 +16,19 @@ from spyrl_server.game.replies import (
     with_thinking_closed,
 )
 from spyrl_server.game.types import Deal, Performance, Seat, Stage, Vote
+from spyrl_server.moves import Move, outputs_of
 from spyrl_server.players import Ask, Players, Prompt
 from spyrl_server.prefixes import Tokens
 from spyrl_server.prompts import Prompter
-from spyrl_server.rollout import Action, Reply, Verdict
-
-T = TypeVar("T")
+from spyrl_server.rollout import Reply, Verdict
 
 
-@dataclass(frozen=True)
-class Move(Generic[T]):
-    """A performance or a vote, with the sampling that made it."""
-
-    result: T
-    actions: tuple[Action, ...]
+def deal_for(prompter: Prompter, text: str, *, mask: float, seed: int, game: int) -> Deal:
+    """A long document is cut before it is masked."""
+    degrade, players = DEGRADATIONS[prompter.task.degradation], prompter.game.players
+    return deal(
+        prompter.cut(text), players=players, mask=mask, degrade=degrade, seed=seed, game=game
+    )
 
 
 class Table:
@@ -52,6 +50,16 @@ class Table:
             for seat in seats
         }
         return await self._perform(prompts)
+
+    async def perform_all(self, deal: Deal) -> list[Move[Performance]]:
+        """Every seat, each in its turn."""
+        moves: list[Move[Performance]] = []
+        for seats in turns(deal, sequential=self._rules.turns == "sequential"):
+            moves += (await self.perform(deal, seats, outputs_of(moves))).values()
+        return moves
+
+    async def vote_all(self, deal: Deal, outputs: Sequence[str]) -> list[Move[Vote]]:
+        return list((await self.vote(deal, outputs, range(1, self._rules.voters + 1))).values())
 
     async def perform_plainly(self, document: str) -> Move[Performance]:
         """The task by itself, with no game in the prompt."""
@@ -150,7 +158,8 @@ class Table:
             panel = panels[view]
             logprobs = ballots.scored_logprobs([scores[p] for p in panel], self._rules.temperature)
             index = self._draw(voter, logprobs)
-            verdict = Verdict(panel, no_yes, index + 1, (logprobs[index],), odds.version)
+            end = len(self._prompter.opened(view))
+            verdict = Verdict(panel, end, no_yes, index + 1, (logprobs[index],), odds.version)
             moves[voter] = Move(Vote(index + 1), (verdict,))
         return moves
 

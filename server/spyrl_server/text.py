@@ -10,11 +10,18 @@ LONGEST_TYPED = 100_000
 
 def clean(text: str) -> str:
     """Unix line ends, no outer space, and only whole characters."""
-    return _whole(text).replace("\r\n", "\n").strip()
+    return _whole(text).replace("\r\n", "\n").replace("\r", "\n").strip().removeprefix("\ufeff")
+
+
+def quoted(text: str) -> str:
+    """Every line is marked, so none can pass for a seat's label or an instruction."""
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines() or [""])
 
 
 def _whole(text: str) -> str:
     """U+FFFD for a lone surrogate, which is no character."""
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

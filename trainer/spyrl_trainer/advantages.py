@@ -8,6 +8,7 @@ from spyrl_server.config import RewardConfig
 from spyrl_server.game.types import Stage
 from spyrl_server.records import Phase
 from spyrl_server.rollout import Action, Rollout
+from spyrl_trainer.decoys import Lineup, lineups
 
 EPSILON = 1e-6
 _RESIDUE = 1e-9
@@ -19,9 +20,12 @@ class Example:
     stage: Stage
     actions: tuple[Action, ...]
     advantage: float
+    lineups: tuple[Lineup, ...] = ()
+    """An example with these has no actions, and its advantage is the weight of each."""
 
     @property
     def tokens(self) -> int:
+        """Those that were sampled."""
         return sum(len(action.logprobs) for action in self.actions)
 
 
@@ -32,24 +36,33 @@ class Baselines:
 
 
 def examples_of(
-    games: Sequence[Rollout], phase: Phase, baselines: Baselines, config: RewardConfig
+    games: Sequence[Rollout], phase: Phase, baselines: Baselines, config: RewardConfig, decoys: int
 ) -> list[list[Example]]:
     """Each game's examples, for games in the order of the deal. It moves the baselines."""
     examples: list[list[Example]] = [[] for _ in games]
     for stage in phase.stages:
-        advantages = (
-            performer_advantages(games, baselines, config)
-            if stage is Stage.PERFORMING
-            else [detector_advantages([vote.reward for vote in game.votes]) for game in games]
-        )
+        if stage is Stage.PERFORMING and config.source == "game":
+            advantages = performer_advantages(games, baselines, config)
+        else:
+            advantages = [group_advantages([s.reward for s in g.samples(stage)]) for g in games]
         for own, game, values in zip(examples, games, advantages, strict=True):
             pairs = zip(game.samples(stage), values, strict=True)
             own += [Example(stage, sample.actions, value) for sample, value in pairs]
+    if Stage.DETECTION in phase.stages:
+        for own, game, found in zip(examples, games, lineups(games, decoys), strict=True):
+            if found:  # together they weigh as much as the game's votes
+                own.append(Example(Stage.DETECTION, (), len(game.votes) / len(found), tuple(found)))
     return examples
 
 
-def detector_advantages(rewards: Sequence[float]) -> list[float]:
-    """Eq. 8."""
+def with_signal(game: Sequence[Example]) -> list[Example]:
+    """A game's examples, but for those of a stage in which every advantage is zero."""
+    stages = {example.stage for example in game if example.actions and example.advantage}
+    return [example for example in game if example.lineups or example.stage in stages]
+
+
+def group_advantages(rewards: Sequence[float]) -> list[float]:
+    """Eq. 8, for a game's voters; and for its seats where a rubric rates them."""
     mean, spread = fmean(rewards), pstdev(rewards)
     return [
         (reward - mean) / (spread + EPSILON) if spread > _RESIDUE else 0.0 for reward in rewards

@@ -37,26 +37,32 @@ class State(BaseModel):
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, keep: int) -> None:
+    """The last `keep` are kept, and that of the step with the best held-out score."""
+
+    def __init__(self, folder: Path, keep: int = 1) -> None:
         self._folder, self._keep = folder, keep
 
+    def steps(self) -> list[int]:
+        return sorted(int(path.name.removeprefix("step-")) for path in self._folder.glob("step-*"))
+
+    def path(self, step: int) -> Path:
+        return self._folder / f"step-{step:06}"
+
     def latest(self) -> Path | None:
-        return max(self._all(), default=None)
+        return self.path(max(self.steps())) if self.steps() else None
 
     def oldest_step(self) -> int:
-        return min((int(path.name.removeprefix("step-")) for path in self._all()), default=0)
+        """The furthest that a resume can go back."""
+        return min(self.steps()[-self._keep :], default=0)
 
-    def save(self, state: State, write_tensors: Callable[[Path], None]) -> None:
+    def save(self, state: State, write_tensors: Callable[[Path], None], best: int = 0) -> None:
         for leftover in self._folder.glob(".*"):
             remove(leftover)
-        with written(self._folder / f"step-{state.step:06}") as draft:
+        with written(self.path(state.step)) as draft:
             write_tensors(draft)
             (draft / _STATE_FILE).write_text(state.model_dump_json())
-        for old in sorted(self._all())[: -self._keep]:
+        for old in (self.path(step) for step in self.steps()[: -self._keep] if step != best):
             remove(old.rename(old.with_name(f".{old.name}")))  # never half there under its name
-
-    def _all(self) -> list[Path]:
-        return list(self._folder.glob("step-*"))
 
 
 def read_state(checkpoint: Path) -> State:

@@ -8,7 +8,9 @@ from pydantic import TypeAdapter
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_exponential
 
 from spyrl_server.errors import UserError
-from spyrl_server.records import HeldOutOutput, Publication, RunRecord
+from spyrl_server.quality.audits import Audit
+from spyrl_server.quality.held_out import Evaluation
+from spyrl_server.records import Page, Publication, RunRecord
 from spyrl_server.rollout import Rollout
 
 log = logging.getLogger(__name__)
@@ -37,9 +39,13 @@ class ServerClient:
         lines = await self._call("GET", f"/api/trainer/steps/{step}/rollouts")
         return [Rollout.decode(line) for line in lines.splitlines()]
 
-    async def held_out_outputs(self, limit: int) -> list[HeldOutOutput]:
-        answer = await self._call("POST", f"/api/trainer/held-out-outputs/{limit}", timeout=None)
-        return TypeAdapter(list[HeldOutOutput]).validate_json(answer)
+    async def evaluate(self, step: int) -> Evaluation | None:
+        """None if the run has no held-out documents."""
+        answer = await self._call("POST", f"/api/trainer/evaluations/{step}", timeout=None)
+        return TypeAdapter(Evaluation | None).validate_json(answer)
+
+    async def audits(self) -> list[Audit]:
+        return Page[Audit].model_validate_json(await self._call("GET", "/api/run/audits")).items
 
     async def archive(self) -> None:
         await self._call("POST", "/api/trainer/archive", timeout=None)

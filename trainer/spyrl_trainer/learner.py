@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,8 @@ from torch import Tensor
 from spyrl_server.config import Config, TrainConfig
 from spyrl_server.game.types import Stage
 from spyrl_server.players import adapter_for
-from spyrl_server.records import Phase
 from spyrl_server.rollout import Action, Reply
-from spyrl_trainer.advantages import Example
+from spyrl_trainer.advantages import Example, with_signal
 from spyrl_trainer.engine import Engine, TorchEngine
 from spyrl_trainer.loss import logprobs_under, token_losses
 from spyrl_trainer.model.network import Network
@@ -57,14 +56,17 @@ class Learner:
         self.engine = engine(self.network, train)
         self._steps = dict.fromkeys(self.network.adapters, 0)
 
-    def update(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
+    def update(self, games: Sequence[Sequence[Example]]) -> Report:
         parts = split_evenly(games, self._config.train.minibatches)
-        reports = [self._step(phase, part) for part in parts]
+        reports = [report for part in parts if (report := self.step(part))]
+        if not reports:
+            return Report(loss=0.0, kl=math.nan, grad_norm=0.0, logprob_gap=0.0)
+        compared = [report for report in reports if not math.isnan(report.kl)] or reports
         return Report(
             loss=fmean(report.loss for report in reports),
-            kl=fmean(report.kl for report in reports),
+            kl=fmean(report.kl for report in compared),
             grad_norm=fmean(report.grad_norm for report in reports),
-            logprob_gap=reports[0].logprob_gap,  # the later ones include this update's own steps
+            logprob_gap=compared[0].logprob_gap,  # the later ones include this update's own steps
         )
 
     def publish(self, folder: Path) -> None:
@@ -87,10 +89,16 @@ class Learner:
     def close(self) -> None:
         """One process has nothing to let go of."""
 
-    def _step(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
-        """One optimizer step on the mean loss over all of these games' sampled tokens."""
+    def step(self, games: Sequence[Sequence[Example]]) -> Report | None:
+        """One optimizer step on the mean loss over all of these games' sampled tokens.
+
+        A game with no signal is not computed: its tokens count in the mean, and its KL is lost.
+        """
         tokens = sum(example.tokens for game in games for example in game)
-        rates = self._rates(phase)
+        games = [with_signal(game) for game in games]
+        rates = self._rates({example.stage for game in games for example in game})
+        if not rates:
+            return None
         sums = torch.zeros(3, device=self.network.device)
         for adapter in rates:
             self.network.use(adapter)
@@ -104,23 +112,32 @@ class Learner:
         norm = self.engine.step(rates)
         if math.isfinite(norm):
             self._steps |= {adapter: self._steps[adapter] + 1 for adapter in rates}
-        loss, kl, gap = (self.engine.total(sums) / tokens).tolist()
-        return Report(loss, kl, norm, gap)
+        loss, kl, gap = self.engine.total(sums).tolist()
+        computed = sum(example.tokens for game in games for example in game)
+        if not computed:  # there were only decoys
+            return Report(loss / tokens, math.nan, norm, 0.0)
+        return Report(loss / tokens, kl / computed, norm, gap / computed)
 
     def _backward(self, batch: MicroBatch, weight: float) -> Tensor:
         actions = [action for example in batch for action in example.actions]
-        reference = self._reference(actions) if self._config.train.kl else None
-        logprobs = logprobs_under(self.engine.module, actions, self._config.game.temperature)
+        # Every rank makes this pass, even one whose batch has only decoys.
+        reference = self._reference(actions or _FILLER.actions) if self._config.train.kl else None
+        lineups = [lineup for example in batch for lineup in example.lineups]
+        logprobs, named = logprobs_under(
+            self.engine.module, [*actions, *lineups], self._config.game.temperature
+        ).split([sum(example.tokens for example in batch), len(lineups)])
         losses = token_losses(
             logprobs,
             sampled=logprobs.new_tensor([value for action in actions for value in action.logprobs]),
-            reference=logprobs.detach() if reference is None else reference,
+            reference=logprobs.detach() if reference is None else reference[: len(logprobs)],
             advantages=logprobs.new_tensor([e.advantage for e in batch for _ in range(e.tokens)]),
             clip=self._config.train.clip,
             kl_weight=self._config.train.kl,
         )
-        self.engine.backward(losses.loss.sum() * weight)
-        return torch.stack([losses.loss.detach().sum(), losses.kl.sum(), losses.gap.sum()])
+        weights = named.new_tensor([e.advantage for e in batch for _ in e.lineups])
+        loss = losses.loss.sum() - (weights * named).sum()
+        self.engine.backward(loss * weight)
+        return torch.stack([loss.detach(), losses.kl.sum(), losses.gap.sum()])
 
     @torch.no_grad()
     def _reference(self, actions: Sequence[Action]) -> Tensor:
@@ -129,11 +146,11 @@ class Learner:
             model = self._frozen_start or self.engine.module
             return logprobs_under(model, actions, self._config.game.temperature)
 
-    def _rates(self, phase: Phase) -> dict[str | None, float]:
-        """The adapters that this phase trains. One that plays both roles at once takes `lr`."""
+    def _rates(self, stages: Collection[Stage]) -> dict[str | None, float]:
+        """The adapters that these stages train. One that plays both roles at once takes `lr`."""
         train = self._config.train
         by_stage = {Stage.DETECTION: train.detector_lr or train.lr, Stage.PERFORMING: train.lr}
-        return {self._adapter(s): rate for s, rate in by_stage.items() if s in phase.stages}
+        return {self._adapter(s): rate for s, rate in by_stage.items() if s in stages}
 
     def _adapter(self, stage: Stage) -> str | None:
         return adapter_for(self._config.model, stage)

@@ -12,6 +12,7 @@ from typing import TypeVar
 from spyrl_server.config import Config
 from spyrl_server.errors import StoppedError, UserError
 from spyrl_server.folder import RunFolder
+from spyrl_server.quality.held_out import Evaluation, HeldOut
 from spyrl_server.records import Publication, RunRecord
 from spyrl_server.rollout import Rollout
 from spyrl_trainer import metrics
@@ -19,7 +20,6 @@ from spyrl_trainer.advantages import Baselines, examples_of
 from spyrl_trainer.checkpoints import Checkpoints, State, read_state, written
 from spyrl_trainer.client import ServerClient
 from spyrl_trainer.compute import Compute
-from spyrl_trainer.evaluation.held_out import HeldOut
 from spyrl_trainer.learner import Learner
 from spyrl_trainer.queues import Queue
 from spyrl_trainer.schedule import Schedule
@@ -52,20 +52,26 @@ class Trainer:
             schedule=Schedule.start(self.config.train), baselines=Baselines(), history=[]
         )
         self._checkpoints = Checkpoints(self.folder.checkpoints, self.config.run.keep_checkpoints)
+        self._held_out = HeldOut(self.folder.held_out)
+        self.harm: Evaluation | None = None
+        """The evaluation that has stopped the run."""
         self._saved_step = self._first_version = self._version = 0
         self._clock = time.monotonic()
 
     async def run(self) -> None:
+        """Returns at the last step, on a stop, or once `harm` is set."""
         with suppress(_InterruptedError):
             await self._resume()
-            while self.state.step < self.config.run.steps:
+            await self._evaluate()
+            self._clock = time.monotonic()
+            while self.state.step < self.config.run.steps and not self.harm:
                 games = await self._unless_stopped(self._take(self.state.step + 1))
                 await self._update(games)
                 await self._publish(self._version + 1)
+                await self._evaluate()
                 if self.state.step % self.config.run.checkpoint_every == 0:
                     await self._save()
             await self._save()
-            await self._evaluate()
             await self._unless_stopped(self.server.archive())
         await self._save()
 
@@ -81,10 +87,8 @@ class Trainer:
             raise UserError(f"the game server hosts another run than the one in {self.folder.path}")
         self._first_version = 0 if run.policy_version is None else run.policy_version + 1
         metrics.rewrite_log(self.folder.metrics, self.state.history)
+        self._held_out.rewind(self.state.step)
         await self._publish(self._first_version)
-        if self.state.step == 0:
-            await self._evaluate()
-        self._clock = time.monotonic()
         self.show(self.state)
 
     async def _take(self, step: int) -> list[Rollout]:
@@ -106,8 +110,8 @@ class Trainer:
     async def _update(self, games: list[Rollout]) -> None:
         state, train = self.state, self.config.train
         phase = state.schedule.phase
-        examples = examples_of(games, phase, state.baselines, self.config.reward)
-        report = await self.compute(partial(self.learner.update, phase, examples))
+        examples = examples_of(games, phase, state.baselines, self.config.reward, train.decoys)
+        report = await self.compute(partial(self.learner.update, examples))
         if not report.logprob_gap <= train.max_logprob_gap:
             raise StoppedError(
                 f"at step {state.step + 1} the players' log-probabilities are "
@@ -118,7 +122,8 @@ class Trainer:
         self._clock += seconds
         update = metrics.measure(state.step + 1, phase, games, examples, report, seconds)
         seen = update.metrics
-        state.schedule = state.schedule.after(seen.detection_accuracy, seen.abstain_rate, train)
+        rates = seen.detection_accuracy or 0.0, seen.abstain_rate or 0.0
+        state.schedule = state.schedule.after(*rates, train)
         state.history.append(update)
         metrics.append_to_log(self.folder.metrics, update)
         self.show(state)
@@ -143,15 +148,26 @@ class Trainer:
 
     async def _save(self) -> None:
         if self.state.step > self._saved_step:
-            await self.compute(partial(self._checkpoints.save, self.state, self.learner.save))
+            best = self._held_out.best_step()
+            await self.compute(partial(self._checkpoints.save, self.state, self.learner.save, best))
             self._saved_step = self.state.step
 
     async def _evaluate(self) -> None:
-        held_out, limit = HeldOut(self.folder.held_out), self.config.eval.documents
-        if limit and held_out.read(self.state.step) is None:
-            log.info("Trying the policy of step %d on held-out documents.", self.state.step)
-            outputs = await self._unless_stopped(self.server.held_out_outputs(limit))
-            held_out.write(self.state.step, outputs)
+        """At the start, every `eval.every` updates, and at the end."""
+        step, config = self.state.step, self.config.eval
+        if not config.documents or (step % config.every and step != self.config.run.steps):
+            return
+        result = next((each for each in self._held_out.evaluations() if each.step == step), None)
+        if result is None:
+            log.info("Trying the policy of step %d on held-out documents.", step)
+            result = await self._unless_stopped(self.server.evaluate(step))
+        if result is None or result.score is None or step == 0:
+            return
+        log.info("Held-out %s: %s", result.scored_by, result.score)
+        if self._held_out.best_step() == step:
+            await self._save()
+        if result.harmed and config.stop_on_harm:
+            self.harm = result
 
     async def _unless_stopped(self, work: Awaitable[T], grace: float = 0.0) -> T:
         """A wait on others gives way to a stop, after `grace` seconds."""

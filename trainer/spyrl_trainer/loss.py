@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from spyrl_server.rollout import Action, Verdict
+from spyrl_server.rollout import Action, Reply, Verdict
+from spyrl_trainer.decoys import Lineup
 from spyrl_trainer.model.head import Query
 from spyrl_trainer.model.network import answers_to
 
@@ -37,8 +38,13 @@ def token_losses(
     return TokenLosses(kl_weight * kl - gain, kl.detach(), (logprobs.detach() - sampled).abs())
 
 
-def logprobs_under(network: nn.Module, actions: Sequence[Action], temperature: float) -> Tensor:
-    """The log-probability of every sampled token, by the distribution that it was drawn from."""
+def logprobs_under(
+    network: nn.Module, actions: Sequence[Action | Lineup], temperature: float
+) -> Tensor:
+    """The log-probability of every sampled token, by the distribution that it was drawn from.
+
+    A lineup's is that of naming its decoy.
+    """
     asked = [queries_of(action) for action in actions]
     answers = iter(
         answers_to(network, [query for queries in asked for query in queries], temperature)
@@ -51,18 +57,18 @@ def logprobs_under(network: nn.Module, actions: Sequence[Action], temperature: f
     )
 
 
-def queries_of(action: Action) -> list[Query]:
-    if isinstance(action, Verdict):
+def queries_of(action: Action | Lineup) -> list[Query]:
+    if not isinstance(action, Reply):
         return [Query(prompt, action.no_yes, restricted=True) for prompt in action.sequences]
     if action.allowed:
         return [Query(action.prompt, action.allowed, restricted=True)]
     return [Query(action.sequence[:-1], action.tokens)]
 
 
-def _logprobs(action: Action, answers: list[Tensor], temperature: float) -> Tensor:
-    if isinstance(action, Verdict):
+def _logprobs(action: Action | Lineup, answers: list[Tensor], temperature: float) -> Tensor:
+    if not isinstance(action, Reply):
         no, yes = torch.stack(answers).unbind(1)
-        logits, chosen = no - yes, action.choice - 1
+        logits, chosen = no - yes, action.choice - 1 if isinstance(action, Verdict) else 0
     elif action.allowed:
         logits, chosen = answers[0], action.allowed.index(action.tokens[0])
     else:

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 from spyrl_server.files import write_atomically
 from spyrl_server.records import Metrics, Phase, Update
 from spyrl_server.rollout import Rollout
 from spyrl_trainer.advantages import Example
-from spyrl_trainer.learner import Report
+
+if TYPE_CHECKING:
+    from spyrl_trainer.learner import Report
 
 
 def measure(
@@ -16,18 +19,20 @@ def measure(
     phase: Phase,
     games: Sequence[Rollout],
     examples: Sequence[Sequence[Example]],
-    report: Report,
+    report: "Report",
     seconds: float,
 ) -> Update:
     votes = [vote for game in games for vote in game.votes]
     metrics = Metrics(
         step=step,
         phase=phase,
-        detection_accuracy=fmean(vote.reward for vote in votes),
-        abstain_rate=fmean(choice is None for game in games for choice in game.choices),
-        forced_rate=fmean(len(vote.actions) > 1 for vote in votes),
+        detection_accuracy=_rate([vote.reward for vote in votes]),
+        abstain_rate=_rate([choice is None for game in games for choice in game.choices]),
+        forced_rate=_rate([len(vote.actions) > 1 for vote in votes]),
         games=len(games),
-        games_without_signal=sum(not any(e.advantage for e in game) for game in examples),
+        games_without_signal=sum(
+            not any(e.advantage for e in game if e.actions) for game in examples
+        ),
         output_tokens=fmean(
             sum(len(action.logprobs) for action in sample.actions)
             for game in games
@@ -46,6 +51,16 @@ def rewrite_log(path: Path, history: Sequence[Update]) -> None:
 def append_to_log(path: Path, update: Update) -> None:
     with path.open("a", encoding="utf-8") as file:
         file.write(_line(update))
+
+
+def read_log(path: Path) -> list[Metrics]:
+    """A line that is still being written is left out."""
+    *lines, _ = (path.read_bytes() if path.is_file() else b"").split(b"\n")
+    return [Metrics.model_validate_json(line) for line in lines]
+
+
+def _rate(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
 
 
 def _line(update: Update) -> str:

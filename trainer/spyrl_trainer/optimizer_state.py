@@ -1,8 +1,8 @@
 """The tensors of a checkpoint: each trained parameter's master and moments, whole, by name."""
 
 import json
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from safetensors import safe_open
@@ -38,15 +38,26 @@ def save_state(
 def restore_state(network: Network, engine: Engine, folder: Path) -> dict[str | None, int]:
     """Returns how many optimizer steps each adapter has taken."""
     steps: dict[str | None, int] = dict(json.loads((folder / _STEPS_FILE).read_text())["steps"])
+    with opened(folder) as tensor:
+        states = (
+            (parameter, {kept: tensor(kept, name) for kept in KEPT})
+            for name, parameter in network.all_trained.items()
+        )
+        engine.restore(states, steps)
+    return steps
+
+
+def is_checkpoint(folder: Path) -> bool:
+    return (folder / _STEPS_FILE).is_file()
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Callable[[Kept, str], Tensor]]:
+    """Gives the function that reads one of a parameter's tensors, by its name."""
     with ExitStack() as stack:
         files: dict[tuple[Kept, str], safe_open] = {}
         for kept in KEPT:
             for path in folder.glob(f"{kept}-*.safetensors"):
                 file = stack.enter_context(safe_open(path, "pt"))
                 files |= {(kept, name): file for name in file.offset_keys()}
-        states = (
-            (parameter, {kept: files[kept, name].get_tensor(name) for kept in KEPT})
-            for name, parameter in network.all_trained.items()
-        )
-        engine.restore(states, steps)
-    return steps
+        yield lambda kept, name: files[kept, name].get_tensor(name)

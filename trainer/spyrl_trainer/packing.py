@@ -55,11 +55,10 @@ def _pieces(examples: Sequence[Example], budget: int) -> Iterator[Sequence[Examp
 
 
 def _scored_prompts(example: Example) -> object:
-    first = example.actions[0]
+    first = example.actions[0] if example.actions else None
     return first.sequences if isinstance(first, Verdict) else id(example)
 
 
 def _size(examples: Sequence[Example]) -> int:
-    return folded_size(
-        s for example in examples for action in example.actions for s in action.sequences
-    )
+    parts = (part for example in examples for part in (*example.actions, *example.lineups))
+    return folded_size(sequence for part in parts for sequence in part.sequences)

@@ -13,6 +13,15 @@ _FIXED = {
 }
 
 
+def phases_of(config: TrainConfig) -> list[Phase]:
+    """Those that the schedule can come to."""
+    return (
+        [_FIXED[config.schedule]]
+        if config.schedule in _FIXED
+        else [Phase.DETECTION, Phase.PERFORMING]
+    )
+
+
 @dataclass(frozen=True)
 class Schedule:
     phase: Phase

@@ -12,7 +12,6 @@ import torch.distributed as dist
 
 from spyrl_server.config import Config
 from spyrl_server.errors import UserError
-from spyrl_server.records import Phase
 from spyrl_trainer.advantages import Example
 from spyrl_trainer.learner import Learner, Report
 from spyrl_trainer.model.network import pick_device
@@ -32,8 +31,8 @@ class Team(Learner):
         self._in_step = True
         super().__init__(config, ZeroEngine)
 
-    def update(self, phase: Phase, games: Sequence[Sequence[Example]]) -> Report:
-        report: Report = self._together("update", phase, games)
+    def update(self, games: Sequence[Sequence[Example]]) -> Report:
+        report: Report = self._together("update", games)
         return report
 
     def publish(self, folder: Path) -> None:

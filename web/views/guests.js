@@ -31,7 +31,7 @@ export async function guestsView({ api }) {
 
   await refresh();
   return [
-    heading("Guests", "A pass lets a colleague play and vote as often as they like, and do nothing else."),
+    heading("Guests", "A pass lets a colleague play, vote and compare as often as they like, and do nothing else."),
     h("div", { class: "split even" }, card("A new pass", form(add, field("Their name", name), submit("Make a pass")), fresh), card("Passes", list)),
   ];
 }

@@ -10,12 +10,12 @@ const signed = (reward) => (reward > 0.0005 ? "+" : reward < -0.0005 ? "−" : "
 export function reveal(api, game, you) {
   const caughtBy = game.seats[game.spy - 1].votes;
   return [
-    h("div", { class: `verdict ${game.caught ? "good" : "spy"}` },
+    game.votes.length > 0 && h("div", { class: `verdict ${game.caught ? "good" : "spy"}` },
       h("h2", {}, `Player ${game.spy} was the spy, and ${game.caught ? "was caught" : "got away"}`),
       h("p", {}, `${caughtBy} of ${plural(game.votes.length, "vote")} named them. `, you && yourPart(game, you))),
     h("div", { class: "split" },
       documentCard(api, game),
-      h("div", { class: "stack" }, game.seats.map((seat) => seatCard(api, game, seat, you)), votesCard(api, game, you))),
+      h("div", { class: "stack" }, game.seats.map((seat) => seatCard(api, game, seat, you)), game.votes.length > 0 && votesCard(api, game, you))),
   ];
 }
 

@@ -3,6 +3,7 @@
 import { chart } from "../chart.js";
 import { capital, h, percent, show, whole } from "../dom.js";
 import { badge, empty, form, heading, submit } from "../parts.js";
+import { quality } from "./quality.js";
 
 const short = (figure) => (figure && figure < 0.001 ? figure.toExponential(0) : String(Number(figure.toPrecision(2))));
 
@@ -58,7 +59,7 @@ export async function watchView({ api }) {
     showRun(await api.get("run"));
     await showCurves();
   });
-  return [heading("The run", `${run.model}, playing ${run.task}`, status, control), tiles, curves];
+  return [heading("The run", `${run.model}, playing ${run.task}`, status, control), tiles, curves, quality(api)];
 }
 
 function state(run) {

@@ -12,6 +12,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from spyrl_server.api import (
+    comparisons,
     documents,
     games,
     guests,
@@ -54,7 +55,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(SecurityHeaders)
     for routes in (run, prometheus, documents, games, guests, trainer):
         app.include_router(routes.router, dependencies=[Depends(operator_only)])
-    for routes in (lobby, seat, typesetting):
+    for routes in (comparisons, lobby, seat, typesetting):
         app.include_router(routes.router, dependencies=[Depends(identify)])
     for kind, code in _STATUS.items():
         app.add_exception_handler(kind, _answer(code))

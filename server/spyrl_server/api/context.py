@@ -6,6 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request
 
 from spyrl_server.config import Config
+from spyrl_server.examiner import Examiner
+from spyrl_server.people.comparing import Comparing
 from spyrl_server.people.desk import Desk
 from spyrl_server.runner import Runner
 from spyrl_server.store import Store
@@ -19,6 +21,8 @@ class Context:
     store: Store
     runner: Runner
     desk: Desk
+    examiner: Examiner
+    comparing: Comparing
     token: str
     url: str
     """What links are built on."""

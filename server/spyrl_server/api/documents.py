@@ -4,7 +4,7 @@ from fastapi import APIRouter, status
 from pydantic import BaseModel
 
 from spyrl_server.api.context import Id, Limit, Number, Server
-from spyrl_server.corpus import Document
+from spyrl_server.corpus.types import Document
 from spyrl_server.records import DocumentRecord, Page
 from spyrl_server.text import Text
 

@@ -6,6 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from spyrl_server.api.context import Number, Server
+from spyrl_server.quality.audits import Audit
+from spyrl_server.quality.held_out import Evaluation
 from spyrl_server.records import Metrics, Page, RunRecord
 
 router = APIRouter(prefix="/api/run", tags=["run"])
@@ -23,6 +25,18 @@ def list_metrics(
 ) -> Page[Metrics]:
     """One item for each update, oldest first."""
     return server.store.ledger.metrics(cursor=cursor, limit=limit)
+
+
+@router.get("/evaluations")
+def list_evaluations(server: Server) -> Page[Evaluation]:
+    """Each held-out evaluation against the starting model, oldest first."""
+    return Page(items=server.examiner.held_out.evaluations(), next=None)
+
+
+@router.get("/audits")
+def list_audits(server: Server) -> Page[Audit]:
+    """Checks for ways to win without doing the task: the latest games against the first."""
+    return Page(items=server.store.audits(), next=None)
 
 
 @router.post("/pause")

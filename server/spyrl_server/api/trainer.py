@@ -7,7 +7,8 @@ from fastapi import APIRouter, Request, Response, status
 
 from spyrl_server.api.context import Id, Server
 from spyrl_server.bell import rung
-from spyrl_server.records import HeldOutOutput, Publication, RunRecord
+from spyrl_server.quality.held_out import Evaluation
+from spyrl_server.records import Publication, RunRecord
 
 router = APIRouter(prefix="/api/trainer", include_in_schema=False)
 
@@ -44,15 +45,15 @@ def archive(server: Server) -> None:
     server.runner.archive()
 
 
-@router.post("/held-out-outputs/{limit}")
-async def write_held_out_outputs(
-    server: Server, limit: Id, request: Request
-) -> list[HeldOutOutput]:
+@router.post("/evaluations/{step}")
+async def evaluate(server: Server, step: Id, request: Request) -> Evaluation | None:
     """This can take minutes, so it is given up if the trainer hangs up."""
     await request.body()
-    writing = asyncio.ensure_future(server.runner.held_out_outputs(limit))
+    writing = asyncio.ensure_future(
+        server.runner.with_players(lambda: server.examiner.evaluate(step))
+    )
     hanging_up = asyncio.ensure_future(request.receive())
     done, pending = await asyncio.wait([writing, hanging_up], return_when=asyncio.FIRST_COMPLETED)
     for task in pending:
         task.cancel()
-    return writing.result() if writing in done else []
+    return writing.result() if writing in done else None

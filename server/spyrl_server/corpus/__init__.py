@@ -1,102 +1,132 @@
-"""Documents from JSON Lines, text files, folders of both, and hub data sets."""
+"""Documents from files, folders, globs and hub data sets. One bad file does not stop the rest."""
 
-import json
-import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
+import glob
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from spyrl_server.config import DataConfig
 from spyrl_server.corpus import demo, hub
 from spyrl_server.corpus.fields import texts_of
+from spyrl_server.corpus.limits import DOCUMENT_CHARACTERS
+from spyrl_server.corpus.reading import documents_in
+from spyrl_server.corpus.types import Document, Rejection
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
 
-log = logging.getLogger(__name__)
-
 DEMO = "spyrl:demo"
-_JSON_LINES = (".jsonl", ".ndjson")
-_SUFFIXES = (*_JSON_LINES, ".txt", ".text", ".md", ".markdown", ".rst", ".tex")
+
+Found: TypeAlias = Iterator[Document | Rejection]
+Progress: TypeAlias = Callable[[int], object]
+"""Is told how many more bytes have been read."""
 
 
 @dataclass(frozen=True)
-class Document:
-    text: str
-    source: str
+class Source:
+    """What is imported as one piece, and skipped the next time if its stamp is the same."""
+
+    name: str
+    stamp: str
+    size: int
+    read: Callable[[Progress], Found]
 
 
-def check_paths(data: DataConfig) -> None:
-    """Refuse a path that cannot be read, and say what a folder has that will not be."""
-    for name in data.paths:
-        if name == DEMO or name.startswith(hub.PREFIX):
-            continue
-        path, kinds = Path(name).expanduser(), ", ".join(_SUFFIXES)
-        if not path.exists():
-            raise UserError(f"data.paths: {name} does not exist")
-        others = [file for file in _files(name) if file.suffix.lower() not in _SUFFIXES]
-        if others and path.is_file():
-            raise UserError(f"cannot read {name}: documents come from {kinds} files")
-        if others:
-            log.warning(
-                "Leaving out %d of the files, such as %s: only %s are read.",
-                len(others),
-                others[0],
-                kinds,
-            )
+def sources_of(data: DataConfig) -> list[Source]:
+    """The held-out ones come first, so that a text that is in both is held out."""
+    sources = []
+    for entry in data.held_out_paths + data.paths:
+        own = _sources(entry, data.field)
+        if data.limit or entry in data.held_out_paths:
+            read = partial(_read_entry, own, data.limit, entry in data.held_out_paths)
+            own = [Source(entry, repr([s.stamp for s in own]), sum(s.size for s in own), read)]
+        sources += own
+    return list({source.name: source for source in sources}.values())
 
 
-def read_corpus(data: DataConfig, *, again: bool = False) -> Iterator[Document]:
-    """Reading `again` finds new files, and does not download a data set a second time."""
-    for name in data.paths:
-        if not (again and name.startswith(hub.PREFIX)):
-            found = (Document(clean(text), source) for text, source in _texts(name, data.field))
-            yield from islice((document for document in found if document.text), data.limit)
+def file_source(path: Path, name: str, field: str | None) -> Source:
+    size, stamp = 0, ""
+    with suppress(OSError):  # reading it will say why
+        status = path.stat()
+        size, stamp = status.st_size, f"{name} {status.st_size} {status.st_mtime_ns}"
+    return Source(name, stamp, size, partial(_read_file, path, name, field))
 
 
-def _texts(name: str, field: str | None) -> Iterator[tuple[str, str]]:
-    if name == DEMO:
-        yield from ((text, DEMO) for text in demo.reports())
-    elif name.startswith(hub.PREFIX):
-        yield from texts_of(hub.hub_records(name), field, name)
-    else:
-        for path in _files(name):
-            yield from _file_texts(path, field)
+def _sources(entry: str, field: str | None) -> list[Source]:
+    if entry == DEMO:
+        return [Source(DEMO, DEMO, 0, lambda _: (Document(t, DEMO) for t in demo.reports()))]
+    if entry.startswith(hub.PREFIX):
+        return [Source(entry, entry, 0, lambda _: _read_hub(entry, field))]
+    path = Path(entry).expanduser()
+    matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if not matches:
+        raise UserError(f"data.paths: {entry} does not exist")
+    files = dict.fromkeys(file for match in matches for file in _files(Path(match)))
+    return [file_source(file, clean(str(file)), field) for file in files]
 
 
-def _file_texts(path: Path, field: str | None) -> Iterator[tuple[str, str]]:
-    try:
-        if path.suffix.lower() in _JSON_LINES:
-            yield from texts_of(_json_lines(path), field, str(path))
-        elif path.suffix.lower() in _SUFFIXES:
-            yield path.read_text(encoding="utf-8-sig"), str(path)
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8: save it as UTF-8") from error
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
+def _files(path: Path) -> Iterator[Path]:
+    """But for hidden ones, Office's lock files, and the folders of runs."""
     if not path.is_dir():
-        return [path]
-    return [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    ]
+        yield path
+    elif not os.access(path, os.R_OK | os.X_OK):
+        yield path  # to be listed as unreadable
+    elif not (path / ".server.lock").exists():
+        for child in sorted(path.iterdir()):
+            loop = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
+            if not (loop or child.name.startswith((".", "~$", "__MACOSX"))):
+                yield from _files(child)
 
 
-def _json_lines(path: Path) -> Iterator[tuple[Mapping[str, object], str]]:
-    with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate(file, 1):
-            if not line.strip():
-                continue
-            source = f"{path}:{number}"
-            try:
-                record = json.loads(line, strict=False)
-            except json.JSONDecodeError as error:
-                raise UserError(f"{source} is not JSON: {error.msg}") from error
-            if not isinstance(record, dict):
-                raise UserError(f'{source} is not an object like {{"text": "..."}}')
-            yield record, source
+def _read_entry(sources: list[Source], limit: int | None, apart: bool, progress: Progress) -> Found:
+    count = 0
+    for item in (item for source in sources for item in source.read(progress)):
+        if isinstance(item, Rejection):
+            yield item
+            continue
+        yield replace(item, for_evaluation=apart)
+        if (count := count + 1) == limit:
+            return
+
+
+def _read_hub(entry: str, field: str | None) -> Found:
+    """A failure here ends the import: the data set would otherwise count as read."""
+    try:
+        yield from _usable(texts_of(hub.hub_records(entry), field))
+    except UserError as error:
+        raise UserError(f"cannot read the data set {entry}: {error}") from error
+
+
+def _read_file(path: Path, name: str, field: str | None, progress: Progress) -> Found:
+    count = position = 0
+    try:
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise UserError("it is not a regular file")
+        with path.open("rb") as file:
+            for item in _usable(documents_in(file, name, field)):
+                yield item
+                count += 1
+                if not file.closed:
+                    progress(file.tell() - position)
+                    position = file.tell()
+        progress(path.stat().st_size - position)
+        if not count:
+            yield Rejection(name, "it is empty")
+    except (UserError, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        yield Rejection(f"{name}, after its first {count:,} rows" if count else name, str(reason))
+
+
+def _usable(items: Iterable[Document | Rejection]) -> Found:
+    for item in items:
+        if isinstance(item, Rejection):
+            yield item
+        elif len(item.text) > DOCUMENT_CHARACTERS:
+            yield Rejection(item.source, f"it is over {DOCUMENT_CHARACTERS:,} characters: split it")
+        elif text := clean(item.text):
+            yield Document(text, item.source)
+        else:
+            yield Rejection(item.source, "it is empty")

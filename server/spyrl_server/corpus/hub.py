@@ -1,13 +1,14 @@
 """Data sets on the Hugging Face hub, streamed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
+from spyrl_server.corpus.types import Record
 from spyrl_server.errors import UserError, first_line
 
 PREFIX = "hf:"
 
 
-def hub_records(name: str) -> Iterator[tuple[Mapping[str, object], str]]:
+def hub_records(name: str) -> Iterator[Record]:
     """`name` is hf:OWNER/NAME, then optionally :CONFIG and :SPLIT."""
     from datasets import load_dataset
 
@@ -15,6 +16,6 @@ def hub_records(name: str) -> Iterator[tuple[Mapping[str, object], str]]:
     try:
         rows = load_dataset(path, config or None, split=split or "train", streaming=True)
         for number, row in enumerate(rows, 1):
-            yield row, f"{name} row {number}"
+            yield Record(row, f"{name}:{number}")
     except Exception as error:  # the hub, the network and each file format have their own
-        raise UserError(f"cannot read the data set {name}: {first_line(error)}") from error
+        raise UserError(first_line(error)) from error

@@ -9,23 +9,32 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from spyrl_server.config import Config
 from spyrl_server.errors import UserError, first_line
 from spyrl_server.folder import RunFolder
+from spyrl_server.quality.audits import WINDOW, Audit, Played, audit
 from spyrl_server.store.access import Access
 from spyrl_server.store.copying import copy_if_ahead
 from spyrl_server.store.database import Database, connect, disconnect, migrate, wait_for
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
+from spyrl_server.store.imports import Imports
 from spyrl_server.store.ledger import Ledger
+from spyrl_server.store.preferences import Preferences
 from spyrl_server.store.rooms import Rooms
 
 
 class Store:
     def __init__(self, database: Database, config: Config) -> None:
         self.database = database
-        self.documents = Documents(database, config.data.held_out)
+        self.documents = Documents(database, config.data)
+        self.imports = Imports(database, self.documents)
         self.games = Games(database)
         self.ledger = Ledger(database, config)
         self.rooms = Rooms(database, config)
         self.access = Access(database)
+        self.preferences = Preferences(database)
+
+    def audits(self) -> list[Audit]:
+        first, latest = self.games.first_and_latest(WINDOW)
+        return audit([Played.of(game) for game in first], [Played.of(game) for game in latest])
 
 
 @contextmanager

@@ -1,7 +1,15 @@
 """Moving a run's rows between databases, so that a run's folder can hold its games."""
 
 from spyrl_server.store.database import Database
-from spyrl_server.store.tables import documents, games, guests, metadata, policies, votes
+from spyrl_server.store.tables import (
+    documents,
+    games,
+    guests,
+    metadata,
+    policies,
+    preferences,
+    votes,
+)
 
 _BATCH = 256
 
@@ -21,4 +29,6 @@ def copy_if_ahead(source: Database, target: Database) -> None:
 
 def _progress(database: Database) -> tuple[int, ...]:
     with database.read() as rows:
-        return tuple(rows.count(table) for table in (games, policies, votes, documents, guests))
+        return tuple(
+            rows.count(table) for table in (games, policies, votes, documents, guests, preferences)
+        )

@@ -1,19 +1,26 @@
 """The run's documents. Each is stored once, and its content alone decides if it is held out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from hashlib import sha256
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from random import Random
+from typing import Any
 
-from spyrl_server.corpus import Document
-from spyrl_server.errors import ConflictError, NotFoundError, UserError
+from sqlalchemy import Select, func
+
+from spyrl_server.config import DataConfig
+from spyrl_server.corpus.types import Document
+from spyrl_server.errors import ConflictError, NotFoundError
 from spyrl_server.records import DocumentRecord, Page
 from spyrl_server.store.database import Database, Rows
-from spyrl_server.store.paging import page_of
+from spyrl_server.store.paging import every, page_of
 from spyrl_server.store.tables import documents
 
-_BATCH = 256
+
+@dataclass(frozen=True)
+class Stored:
+    id: int
+    source: str
+    is_new: bool
 
 
 @dataclass(frozen=True)
@@ -23,32 +30,44 @@ class Counts:
 
 
 class Documents:
-    def __init__(self, database: Database, held_out: float) -> None:
-        self._database, self._held_out = database, held_out
+    def __init__(self, database: Database, data: DataConfig) -> None:
+        self._database, self._data = database, data
 
     def add(self, document: Document) -> int:
         """The document's id, whether it is new or was there."""
         with self._database.write() as rows:
-            return self._add(rows, [document])[0]
+            return self.add_to(rows, [document])[0].id
 
-    def add_corpus(self, corpus: Iterable[Document]) -> None:
-        """All of it or, after an error, none of it."""
-        with self._database.write() as rows:
-            for batch in _batches(iter(corpus)):
-                self._add(rows, batch)
-            if (counts := _counts(rows)).held_out and not counts.training:
-                raise UserError(
-                    f"no usable documents: all {counts.held_out} are held out. "
-                    "Add more, or lower data.held_out."
-                )
-
-    def clear(self) -> None:
-        with self._database.write() as rows:
-            rows.run(rows.delete(documents))
+    def add_to(self, rows: Rows, batch: list[Document]) -> list[Stored]:
+        """Where each document is, within the caller's transaction."""
+        query = rows.select(documents, documents.c.digest, documents.c.id, documents.c.source)
+        there = rows.run(query.where(documents.c.digest.in_([each.digest for each in batch])))
+        known = {row.digest: Stored(row.id, row.source, is_new=False) for row in there}
+        first = rows.next_id(documents)
+        stored, new = [], list[dict[str, object]]()
+        for each in batch:
+            if each.digest in known:
+                stored.append(known[each.digest])
+                continue
+            stored.append(Stored(first + len(new), each.source, is_new=True))
+            known[each.digest] = replace(stored[-1], is_new=False)
+            new.append(
+                {"id": stored[-1].id, "digest": each.digest, "source": each.source}
+                | {"text": each.text, "held_out": each.held_out(self._data)}
+            )
+        rows.insert(documents, new)
+        return stored
 
     def counts(self) -> Counts:
         with self._database.read() as rows:
-            return _counts(rows)
+            held_out = documents.c.held_out
+            return Counts(rows.count(documents, ~held_out), rows.count(documents, held_out))
+
+    def size(self) -> int:
+        """Of all the texts, in bytes."""
+        with self._database.read() as rows:
+            total = rows.select(documents, func.sum(func.length(documents.c.text)))
+            return int(rows.run(total).scalar() or 0)
 
     def get(self, document: int) -> DocumentRecord:
         with self._database.read() as rows:
@@ -65,38 +84,24 @@ class Documents:
             raise ConflictError("this run has no stored documents: paste a text instead")
         return random.randint(1, last)
 
+    def sample(self, count: int, *, held_out: bool | None = None) -> list[DocumentRecord]:
+        """By digest, which is as good as at random: the first by number may be all of one file."""
+        with self._database.read() as rows:
+            query = _on_side(rows, held_out).order_by(documents.c.digest).limit(count)
+            return [DocumentRecord(**row) for row in rows.run(query).mappings()]
+
     def page(
         self, *, held_out: bool | None = None, cursor: int | None = None, limit: int
     ) -> Page[DocumentRecord]:
         with self._database.read() as rows:
-            query = rows.select(documents)
-            if held_out is not None:
-                query = query.where(documents.c.held_out == held_out)
+            query = _on_side(rows, held_out)
             found, after = page_of(rows, query, documents.c.id, cursor=cursor, limit=limit)
         return Page(items=[DocumentRecord(**row) for row in found], next=after)
 
-    def _add(self, rows: Rows, batch: list[Document]) -> list[int]:
-        digests = [sha256(document.text.encode()).digest() for document in batch]
-        known = rows.select(documents, documents.c.digest, documents.c.id)
-        ids = dict(rows.run(known.where(documents.c.digest.in_(digests))).all())
-        first = rows.next_id(documents)
-        new: list[dict[str, object]] = []
-        for digest, document in zip(digests, batch, strict=True):
-            if digest not in ids:
-                ids[digest] = first + len(new)
-                held_out = int.from_bytes(digest[:8]) < self._held_out * 2**64
-                new.append(
-                    vars(document) | {"id": ids[digest], "digest": digest, "held_out": held_out}
-                )
-        rows.insert(documents, new)
-        return [ids[digest] for digest in digests]
+    def all(self) -> Iterator[DocumentRecord]:
+        return every(lambda cursor: self.page(cursor=cursor, limit=200))
 
 
-def _counts(rows: Rows) -> Counts:
-    held_out = documents.c.held_out
-    return Counts(rows.count(documents, ~held_out), rows.count(documents, held_out))
-
-
-def _batches(corpus: Iterator[Document]) -> Iterator[list[Document]]:
-    while batch := list(islice(corpus, _BATCH)):
-        yield batch
+def _on_side(rows: Rows, held_out: bool | None) -> Select[*tuple[Any, ...]]:
+    query = rows.select(documents)
+    return query if held_out is None else query.where(documents.c.held_out == held_out)

@@ -10,7 +10,7 @@ from spyrl_server.game.types import Deal, Outcome, Performance, Status, Vote
 from spyrl_server.records import GameRecord, Page
 from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.game_records import records_of
-from spyrl_server.store.paging import page_of
+from spyrl_server.store.paging import every, page_of
 from spyrl_server.store.tables import games, rollouts, seats, votes
 
 UNFINISHED = games.c.status.in_([Status.PERFORMING, Status.VOTING])
@@ -111,16 +111,21 @@ class Games:
             )
             return Page(items=records_of(rows, found), next=after)
 
+    def first_and_latest(self, count: int) -> tuple[list[GameRecord], list[GameRecord]]:
+        """Up to `count` finished training games from each end of the run, and none in both."""
+        wanted = GameFilter(Status.FINISHED, on_request=False)
+        first = self.page(wanted, cursor=None, limit=2 * count).items
+        half = len(first) // 2
+        latest = self.page(wanted, cursor=None, limit=half or 1, newest_first=True).items
+        return first[:half], latest[:half]
+
     def count_by_status(self) -> dict[str, int]:
         with self._database.read() as rows:
             return {status: rows.count(games, games.c.status == status) for status in Status}
 
     def finished(self) -> Iterator[GameRecord]:
-        cursor: int | None = 0
-        while cursor is not None:
-            page = self.page(GameFilter(Status.FINISHED), cursor=cursor, limit=200)
-            yield from page.items
-            cursor = page.next
+        wanted = GameFilter(Status.FINISHED)
+        return every(lambda cursor: self.page(wanted, cursor=cursor, limit=200))
 
 
 def insert_openings(rows: Rows, task: str, openings: Sequence[Opening]) -> None:

@@ -17,7 +17,15 @@ from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.epochs import Epochs
 from spyrl_server.store.games import UNFINISHED, Opening, fail_unfinished, insert_openings
 from spyrl_server.store.paging import page_of
-from spyrl_server.store.tables import games, pauses, policies, rollouts, trainings, updates
+from spyrl_server.store.tables import (
+    games,
+    pauses,
+    policies,
+    preferences,
+    rollouts,
+    trainings,
+    updates,
+)
 
 _FINISHED = games.c.status == Status.FINISHED
 
@@ -153,6 +161,7 @@ def _roll_back(rows: Rows, step: int) -> None:
     fail_unfinished(rows, "its weights were rolled back")
     undone = rows.select(policies, policies.c.version).where(policies.c.step > step)
     rows.run(rows.update(games).where(games.c.newest_version.in_(undone)).values(slot=None))
+    rows.run(rows.delete(preferences).where(preferences.c.step > step))
 
 
 def _within(slots: range) -> ColumnElement[bool]:

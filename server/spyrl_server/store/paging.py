@@ -1,11 +1,14 @@
 """Cursor paging: a cursor is the key of the last item that was returned."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, RowMapping, Select
 
+from spyrl_server.records import Page
 from spyrl_server.store.database import Rows
+
+T = TypeVar("T")
 
 
 def page_of(
@@ -23,3 +26,11 @@ def page_of(
     query = query.order_by(key.desc() if newest_first else key).limit(limit + 1)
     found = rows.run(query).mappings().all()
     return found[:limit], found[limit - 1][key] if len(found) > limit else None
+
+
+def every(page_after: Callable[[int], Page[T]]) -> Iterator[T]:
+    cursor: int | None = 0
+    while cursor is not None:
+        page = page_after(cursor)
+        yield from page.items
+        cursor = page.next

@@ -71,6 +71,20 @@ documents = _table(
     Index("documents_by_split", "run_id", "held_out", "id"),
 )
 
+# Both columns are digests: of a source's name, and of what tells if it has changed.
+imports = _table(
+    "imports", Column("source", LargeBinary, primary_key=True), _required("stamp", LargeBinary)
+)
+
+rejections = _table(
+    "rejections",
+    _key("id"),
+    _required("source", LargeBinary),
+    _required("place", AnyText),
+    _required("reason", AnyText),
+    Index("rejections_by_source", "run_id", "source", "id"),
+)
+
 # An epoch covers the training documents up to `last_document`, so later ones join the next.
 epochs = _table(
     "epochs",
@@ -174,4 +188,13 @@ places = _game_table(
     _required("draft", AnyText),
     ForeignKeyConstraint(["run_id", "guest_id"], ["guests.run_id", "guests.id"]),
     UniqueConstraint("run_id", "digest"),
+)
+
+preferences = _table(
+    "preferences",
+    _key("step"),
+    _key("document_id"),
+    _key("guest"),
+    _required("person", Double),
+    Column("judge", Double),
 )

@@ -1,17 +1,19 @@
 """Tasks: the prompts, the degradation and the default lengths, each in one YAML file."""
 
+import re
 from functools import cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from spyrl_server.config import GameConfig, Section
 from spyrl_server.errors import UserError, explain
 from spyrl_server.files import merged, named_or_path, read_yaml
 from spyrl_server.game.types import MARKER, Role
+from spyrl_server.quality.overlap import ScoreName
 
 _JINJA = ImmutableSandboxedEnvironment(
     undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -31,10 +33,32 @@ class Task(Section):
     perform: str
     vote: str
     match: str
+    score: ScoreName = "overlap"
+    """Of held-out outputs, where there is no judge."""
+    rubric: Annotated[tuple[str, ...], Field(min_length=1)] = (
+        "It does all that the task asks.",
+        "It is true to its source.",
+        "It is clear and well organized.",
+    )
 
     def rules(self) -> dict[str, object]:
         """All but the defaults, which a run's config has already absorbed."""
-        return self.model_dump(exclude={"game"})
+        return self.model_dump(mode="json", exclude={"game"})
+
+    def before_document(self) -> str:
+        return f"{self.opening.strip()}\n\n<{self.tag}>\n".lstrip()
+
+    def enclosable(self, document: str) -> str:
+        """The document, unable to close its own tag."""
+        return re.sub(rf"</(?=\s*{re.escape(self.tag)})", r"<\\/", document, flags=re.IGNORECASE)
+
+    def after_document(self, instruction: str) -> str:
+        return f"\n</{self.tag}>\n\n{instruction}"
+
+    def plain_message(self, document: str, *, think: bool = False) -> str:
+        """The plain prompt as a chat message, for a model whose tokenizer we do not hold."""
+        ending = self.after_document(self.plain_text(think=think))
+        return self.before_document() + self.enclosable(document) + ending
 
     def plain_text(self, *, think: bool) -> str:
         return _render(self.plain, think=think)

@@ -1,6 +1,11 @@
 tag: text
 degradation: span
 game: {mask: 0.4, max_document_tokens: 4096, max_think_tokens: 1024, max_output_tokens: 1024, max_vote_tokens: 2048}
+score: coverage
+rubric:
+  - The problem is well posed, and comes from the text.
+  - Every step of the solution is right.
+  - The problem is not trivial.
 
 plain: |
   Pose one self-contained mathematics problem that turns on the ideas in the text above. Solve it step by step, and put the result inside \boxed{}.

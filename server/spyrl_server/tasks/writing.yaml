@@ -1,6 +1,13 @@
 tag: prompt
 degradation: span
 game: {mask: 0.2, max_document_tokens: 1024, max_think_tokens: 1024, max_output_tokens: 1024, max_vote_tokens: 2048}
+score: coverage
+rubric:
+  - Its ideas and wording are fresh.
+  - It moves the reader.
+  - It is well organized and easy to follow.
+  - It keeps to the prompt, and does not contradict itself.
+  - It is a good story.
 
 plain: |
   Write a story of 300 to 500 words for the prompt above, in plain paragraphs, with a turning point and an ending that earns it.

@@ -1,11 +1,12 @@
 """The `spyrl` command. Each command imports what it needs, so that `--help` is instant."""
 
+import json
 import os
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -57,6 +58,75 @@ def train(config: ConfigName, overrides: Overrides = None, as_json: AsJson = Fal
     from spyrl_trainer.cli import programs
 
     programs.train(config, overrides or [], as_json=as_json)
+
+
+@app.command()
+def probe(
+    config: ConfigName,
+    overrides: Overrides = None,
+    games: Annotated[int, typer.Option(min=1, help="At each mask.")] = 100,
+    mask: Annotated[
+        list[float] | None, typer.Option(min=0, max=1, help="Try this one too. Can be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play without training, and say whether this game is worth training on."""
+    from spyrl_trainer.cli import probing
+
+    probing.probe(config, overrides or [], games, mask or [], as_json=as_json)
+
+
+def _option(text: str, **options: Any) -> Any:
+    return typer.Option(help=text, show_default=False, **options)
+
+
+@app.command("eval")
+def evaluate(
+    benchmark: Literal["rouge", "math", "choice", "judge"],
+    data: Annotated[str, _option("The benchmark's file, or hf:OWNER/NAME:CONFIG:SPLIT.")],
+    model: Annotated[
+        str | None, _option("A hub name, a folder, RUN, RUN@last, RUN@STEP, or URL#NAME.")
+    ] = None,
+    outputs: Annotated[
+        str | None, _option("JSON Lines with `output`, in the data's order.")
+    ] = None,
+    against: Annotated[str | None, _option("For judge: the other model.")] = None,
+    against_outputs: Annotated[str | None, _option("For judge: the other outputs.")] = None,
+    judge_url: Annotated[str | None, _option("An OpenAI-compatible server.")] = None,
+    judge_model: Annotated[str | None, _option("Needed if it serves several.")] = None,
+    task: Annotated[str | None, _option("Whose plain prompt to use.")] = None,
+    field: Annotated[str | None, _option("The field that holds the input.")] = None,
+    limit: Annotated[int | None, _option("Take only the first rows.", min=1)] = None,
+    max_tokens: Annotated[int | None, _option("Of an output.", min=1)] = None,
+    temperature: Annotated[float | None, _option("Nearly 0; for judge 0.7.", min=0, max=2)] = None,
+    cache: Annotated[Path, typer.Option(envvar="SPYRL_CACHE")] = Path("~/.cache/spyrl"),
+    as_json: AsJson = False,
+) -> None:
+    """Score a model, or a file of outputs, on a benchmark."""
+    from spyrl_server.config import JudgeConfig
+    from spyrl_trainer.cli import evaluating
+    from spyrl_trainer.cli.evaluating import Request, Side
+
+    sides = Side(model, outputs), Side(against, against_outputs)
+    judge = JudgeConfig(url=judge_url, model=judge_model)
+    request = Request(
+        benchmark, data, field, limit, *sides, judge, task, max_tokens, temperature, cache
+    )
+    evaluating.evaluate(request, as_json=as_json)
+
+
+@app.command()
+def report(
+    run: RunName,
+    overrides: Overrides = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="RUN/report.html")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a run's curves, scores, audits and examples as one HTML file, and print its path."""
+    from spyrl_trainer.cli.reading import write_report
+
+    path = write_report(run, overrides or [], output)
+    print(json.dumps({"path": str(path)}) if as_json else path)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Progress, on stderr: a live bar on a terminal, and a line for each update everywhere."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 _RECENT_UPDATES = 10
+_QUIET_SECONDS = 10
 
 
 class _ConsoleHandler(logging.Handler):
@@ -36,30 +38,51 @@ def start_logging() -> None:
 
 
 @contextmanager
+def bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives the function that advances it. Off a terminal, a line now and then takes its place."""
+    with _bars() as bars:
+        task, done, said = bars.add_task(description, total=total or None), 0, time.monotonic()
+
+        def advance(amount: int) -> None:
+            nonlocal done, said
+            done += amount
+            bars.update(task, completed=done)
+            if bars.disable and total and time.monotonic() - said > _QUIET_SECONDS:
+                said = time.monotonic()
+                log.info("%s: %.0f%%", description, 100 * done / total)
+
+        yield advance
+
+
+@contextmanager
 def progress(config: Config) -> Iterator[Callable[["State"], None]]:
-    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.percentage:.0f}%")
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("starting", total=config.run.steps)
+    with _bars() as bars:
+        task = bars.add_task("starting", total=config.run.steps)
 
         def show(state: "State") -> None:
             doing = f"step {state.step + 1}: {state.schedule.phase}"
             going = state.step < config.run.steps
-            bar.update(task, completed=state.step, description=doing if going else "finishing")
+            bars.update(task, completed=state.step, description=doing if going else "finishing")
             if state.history:
                 log.info("%s", _line(config, state))
 
         yield show
 
 
+def _bars() -> Progress:
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.percentage:.0f}%")
+    off = not console.is_terminal
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=off)
+
+
 def _line(config: Config, state: "State") -> str:
     recent = [update.metrics for update in state.history[-_RECENT_UPDATES:]]
     last, seconds = recent[-1], sum(each.seconds for each in recent)
     left = timedelta(seconds=round(seconds / len(recent) * max(0, config.run.steps - last.step)))
+    accuracy, chance = last.detection_accuracy, 1 / config.game.players
     return (
         f"step {last.step:>{len(str(config.run.steps))}}/{config.run.steps}  {last.phase:<10}  "
-        f"detection {last.detection_accuracy:4.0%} (chance {1 / config.game.players:.0%})  "
+        f"{'' if accuracy is None else f'detection {accuracy:4.0%} (chance {chance:.0%})  '}"
         f"no signal {last.games_without_signal}/{last.games}  "
         f"{60 * sum(each.games for each in recent) / seconds:.0f} games/min  {left} left"
     )

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from spyrl_server.bell import rung
 from spyrl_server.config import Config
-from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
 from spyrl_server.links import local_url
 from spyrl_server.settings import Settings, load_settings, saved_run
 from spyrl_trainer.cli.display import start_logging
+from spyrl_trainer.cli.importing import need_documents
 from spyrl_trainer.cli.serving import prepare_server
 from spyrl_trainer.compute import Compute
 
@@ -29,8 +29,8 @@ def run(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
     settings, folder = begin(name, overrides)
     if _followed(settings.config):
         return
-    if not (settings.config.data.paths or folder.started):
-        raise UserError("no documents: name some, as in 'data.paths=[reports.jsonl,docs/]'")
+    if not folder.started:
+        need_documents(settings.config.data)
     compute = Compute()
     with (
         folder.locked("trainer"),

@@ -2,80 +2,11 @@
 
 import shlex
 import sys
-from collections import Counter
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from shutil import which
-from statistics import fmean
 
-from pydantic import BaseModel
-
-from spyrl_server.config import Config
-from spyrl_server.folder import RunFolder
-from spyrl_server.game.types import Stage
-from spyrl_server.players import adapter_for
-from spyrl_server.records import HeldOutOutput, Metrics, Phase
-from spyrl_trainer.checkpoints import State
-from spyrl_trainer.evaluation.held_out import HeldOut
-from spyrl_trainer.evaluation.overlap import Estimate, coverage, estimate, precision
-
-_LAST_GAMES = 100
-_EXAMPLES = 3
-_MEASURES: dict[str, Callable[[str, str], float]] = {
-    "coverage": coverage,
-    "precision": precision,
-    "words": lambda _source, output: len(output.split()),
-}
-
-
-class Detection(BaseModel):
-    accuracy: float
-    games: int
-
-
-class Change(BaseModel):
-    before: float
-    after: float
-    difference: Estimate
-
-
-class Pair(BaseModel):
-    document: str
-    before: str
-    after: str
-
-
-class Summary(BaseModel):
-    step: int
-    steps: int
-    updates: dict[Phase, int]
-    chance: float
-    detection_before: Detection | None
-    detection_after: Detection | None
-    held_out_documents: int
-    held_out: dict[str, Change]
-    examples: list[Pair]
-    model: Path | None
-    reopen: str
-
-
-def summarize(config: Config, folder: RunFolder, state: State) -> Summary:
-    history = [update.metrics for update in state.history]
-    held_out = HeldOut(folder.held_out)
-    pairs = _pairs(held_out.read(0) or [], held_out.read(state.step) or []) if history else []
-    return Summary(
-        step=state.step,
-        steps=config.run.steps,
-        updates=Counter(each.phase for each in history),
-        chance=1 / config.game.players,
-        detection_before=_detection(history[:1]),
-        detection_after=_detection(history[-_LAST_GAMES // config.train.games_per_step :]),
-        held_out_documents=len(pairs),
-        held_out={name: _change(measure, pairs) for name, measure in _MEASURES.items() if pairs},
-        examples=pairs[:_EXAMPLES],
-        model=_performer(config, folder),
-        reopen=shlex.join([_program(), "serve", str(folder.path)]),
-    )
+from spyrl_server.quality.audits import Finding
+from spyrl_trainer.evaluation.summary import Summary
 
 
 def print_summary(summary: Summary) -> None:
@@ -89,54 +20,44 @@ def print_summary(summary: Summary) -> None:
         print(f"\nDetection accuracy (chance is {summary.chance:.0%})")
         print(f"  before  {first.accuracy:4.0%}  over the first {first.games} games")
         print(f"  after   {last.accuracy:4.0%}  over the last {last.games} games")
-    if summary.held_out:
-        print(
-            f"\nOn {summary.held_out_documents} held-out documents, before -> after (95% interval)"
-        )
-    for name, change in summary.held_out.items():
-        mean, margin = change.difference.mean, change.difference.margin
-        verdict = "within noise" if abs(mean) <= margin else "up" if mean > 0 else "down"
-        figures = f"{change.before:6.2f} -> {change.after:6.2f}  ({mean:+.2f} +/- {margin:.2f})"
-        print(f"  {name:<10}{figures}  {verdict}")
-    for pair in summary.examples:
+    _print_held_out(summary)
+    if any(audit.finding is not Finding.UNKNOWN for audit in summary.audits):
+        print("\nAudits")
+        for audit in summary.audits:
+            finding = "FIRED" if audit.finding is Finding.FIRED else audit.finding
+            print(f"  {finding:<7}{audit.name}: {one_line(audit.detail)}")
+    elif summary.audits:
+        print(f"\nNo audits yet: {summary.audits[0].detail}.")
+    for example in summary.examples:
         print()
-        for label, text in pair:
-            print(f"  {label:<9}{_one_line(text)}")
+        for label, text in example:
+            print(f"  {label:<9}{one_line(text)}")
     if summary.model:
-        print(f"\nThe performer is in {summary.model}\nReopen the run with: {summary.reopen}")
+        print(f"\nThe last performer is in {summary.model}")
+        for purpose, command in {"Reopen the run": "serve", "Write its report": "report"}.items():
+            print(f"{purpose} with: {shlex.join([_program(), command, str(summary.run)])}")
 
 
-def _performer(config: Config, folder: RunFolder) -> Path | None:
-    published = folder.published()
-    if not published:
-        return None
-    return published[max(published)] / (adapter_for(config.model, Stage.PERFORMING) or "")
+def _print_held_out(summary: Summary) -> None:
+    if (latest := summary.held_out) is None:
+        if summary.step == summary.steps:
+            print("\nNo held-out documents were tried, so nothing says if the model got better.")
+        return
+    print(
+        f"\nOn {latest.documents} held-out documents, before -> after step {latest.step} "
+        f"(95% interval). The score is {latest.scored_by}."
+    )
+    for name, change in {"score": latest.score, **latest.measures}.items():
+        print(f"  {name:<11}{change or 'none'}")
+    if latest.unscored:
+        print(f"  The judge failed on {latest.unscored} of them.")
+    if best := summary.best:
+        print(f"The best checkpoint is {best.path}\n  score      {best.evaluation.score}")
+    else:
+        print("No checkpoint scores above the starting model.")
 
 
-def _pairs(before: Sequence[HeldOutOutput], after: Sequence[HeldOutOutput]) -> list[Pair]:
-    later = {each.document_id: each.output for each in after}
-    return [
-        Pair(document=each.document, before=each.output, after=later[each.document_id])
-        for each in before
-        if each.document_id in later
-    ]
-
-
-def _change(measure: Callable[[str, str], float], pairs: Sequence[Pair]) -> Change:
-    before = [measure(pair.document, pair.before) for pair in pairs]
-    after = [measure(pair.document, pair.after) for pair in pairs]
-    difference = estimate([new - old for old, new in zip(before, after, strict=True)])
-    return Change(before=fmean(before), after=fmean(after), difference=difference)
-
-
-def _detection(updates: Sequence[Metrics]) -> Detection | None:
-    if not updates:
-        return None
-    accuracy = fmean(each.detection_accuracy for each in updates)
-    return Detection(accuracy=accuracy, games=sum(each.games for each in updates))
-
-
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """Only what the terminal can show: no control characters, and nothing beyond its encoding."""
     encoding = sys.stdout.encoding
     text = text.encode(encoding, "replace").decode(encoding)

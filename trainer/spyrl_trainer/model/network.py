@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from spyrl_server.config import ModelConfig
 from spyrl_server.errors import UserError, first_line
@@ -27,6 +27,8 @@ class Network(nn.Module):
         super().__init__()
         self.device = pick_device()
         self.dtype = pick_dtype(config.dtype, self.device)
+        self.fuse = self.device.type == "cuda"
+        """Whether attention is by the fused kernel."""
         self.model: Any = _load(config.name, self.dtype)
         """Plain transformers, or peft's wrapper around it."""
         self.why_rows = why_not_a_tree(self.model.config) if tree else "train.prefix_tree is off"
@@ -52,7 +54,7 @@ class Network(nn.Module):
         return (self._row_by_row if self.why_rows else self._by_tree)(queries, temperature)
 
     def tree(self, sequences: Sequence[Tokens]) -> Tree:
-        return Tree(sequences, self.device, self.dtype)
+        return Tree(sequences, self.device, self.dtype, fuse=self.fuse)
 
     def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
         """The last layer's state for each token of one packed row."""
@@ -130,6 +132,17 @@ def answers_to(
     parts = network(distinct, temperature).split([len(query.tokens) for query in distinct])
     answers = dict(zip(distinct, parts, strict=True))
     return [answers[query] for query in queries]
+
+
+def trained_parameters(config: ModelConfig) -> int:
+    """How many there would be, counted without loading any."""
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(config.name))
+        if not config.lora_rank:
+            return int(model.num_parameters())
+        names = list({adapter_for(config, stage) for stage in Stage})
+        named = _with_adapters(model, config, names).named_parameters()
+    return sum(each.numel() for name, each in named if "lora_" in name)
 
 
 def pick_device() -> torch.device:

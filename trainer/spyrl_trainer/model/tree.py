@@ -1,22 +1,24 @@
 """One forward pass over a prefix tree, in which each token attends to its ancestors."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, PreTrainedConfig
 
 from spyrl_server.prefixes import Tokens, fold
+from spyrl_trainer.model.attention import Tile, by_products, fused
 
 ATTENTION = "spyrl"
 
 # In these, attention alone mixes tokens, and the logits are a plain product with the output head.
 EXACT_MODELS = frozenset({"llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"})
+_LONG_BRANCH = 256
+
+_Run: TypeAlias = tuple[int, int, bool]
+"""Where it starts and stops, and whether it is one chain of tokens."""
 
 
 class Attend(Protocol):
@@ -38,20 +40,11 @@ def why_not_a_tree(config: PreTrainedConfig) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
-class _Tile:
-    """A run of queries, and the keys that any of them sees."""
-
-    keys: Tensor | slice
-    mask: Tensor | None
-    """Added to the scores. None where the tile is plain causal attention."""
-
-
 class Tree:
     """Sequences laid out depth first, so a token's descendants are the run right after it."""
 
     def __init__(
-        self, sequences: Iterable[Tokens], device: torch.device, dtype: torch.dtype
+        self, sequences: Iterable[Tokens], device: torch.device, dtype: torch.dtype, *, fuse: bool
     ) -> None:
         branches = fold(sequences)
         tokens = np.concatenate([branch.rest for branch in branches.values()])
@@ -70,33 +63,16 @@ class Tree:
             torch.from_numpy(row).to(device)[None] for row in (tokens, depth)
         )
 
-        trunk = int((depth == np.arange(size)).sum())
-        width = 1024 if device.type == "cuda" else 192
-        edges = [0, *range(trunk, size, width), size]
+        self._attention = fused if fuse else by_products
+        lengths = [len(branch.rest) for branch in branches.values()]
         ends = torch.from_numpy(subtree_end).to(device)
-        self._sizes = np.diff(edges).tolist()
-        self._tiles = [_Tile(slice(trunk), None)]
-        self._tiles += [_tile(ends, start, stop, dtype) for start, stop in pairwise(edges[1:])]
+        runs = _long_runs(lengths) if fuse else _cached_runs(depth)
+        self._tiles = [_tile(ends, *run, dtype) for run in runs]
 
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
-        if query.is_cuda:  # its fused kernel for masks wants a key head for each query head
-            repeats = query.size(1) // key.size(1)
-            key, value = key.repeat_interleave(repeats, 1), value.repeat_interleave(repeats, 1)
-        parts = [
-            scaled_dot_product_attention(
-                queries,
-                _take(key, tile.keys),
-                _take(value, tile.keys),
-                attn_mask=tile.mask,
-                is_causal=tile.mask is None,
-                scale=scale,
-                enable_gqa=not query.is_cuda,
-            ).transpose(1, 2)
-            for queries, tile in zip(query.split(self._sizes, 2), self._tiles, strict=True)
-        ]
-        return torch.cat(parts, 1)
+        return self._attention(self._tiles, query, key, value, scale)
 
 
 def additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
@@ -104,17 +80,39 @@ def additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
 
 
-def _tile(subtree_end: Tensor, start: int, stop: int, dtype: torch.dtype) -> _Tile:
+def _long_runs(lengths: Sequence[int]) -> Iterator[_Run]:
+    """For a GPU: a long branch by itself, and short ones together, to keep the calls few."""
+    start = stop = 0
+    for length in lengths:
+        if length >= _LONG_BRANCH or stop - start >= 4 * _LONG_BRANCH:
+            if start < stop:
+                yield start, stop, False
+            start = stop
+        stop += length
+        if length >= _LONG_BRANCH:
+            yield start, stop, True
+            start = stop
+    if start < stop:
+        yield start, stop, False
+
+
+def _cached_runs(depth: np.ndarray) -> Iterator[_Run]:
+    """For a CPU: so few queries that their scores stay in its cache."""
+    start = 0
+    while start < len(depth):
+        stop = min(len(depth), start + (128 if depth[start] < 1500 else 64))
+        yield start, stop, False
+        start = stop
+
+
+def _tile(subtree_end: Tensor, start: int, stop: int, chain: bool, dtype: torch.dtype) -> Tile:
     keys = (subtree_end[:stop] > start).nonzero().squeeze(1)
-    queries = torch.arange(start, stop, device=keys.device)[:, None]
-    return _Tile(keys, additive((keys <= queries) & (queries < subtree_end[keys]), dtype))
-
-
-def _take(states: Tensor, keys: Tensor | slice) -> Tensor:
-    if isinstance(keys, slice):
-        return states[:, :, keys]
-    # In memory a token's heads lie together, so this copies whole rows.
-    return states.transpose(1, 2).index_select(1, keys).transpose(1, 2)
+    mask = None
+    if not chain:
+        queries = torch.arange(start, stop, device=keys.device)[:, None]
+        last = keys[(keys >= start) | (subtree_end[keys] < stop)]  # the rest are everyone's
+        mask = additive((last <= queries) & (queries < subtree_end[last]), dtype)
+    return Tile(slice(start, stop), slice(stop) if len(keys) == stop else keys, len(keys), mask)
 
 
 def _attention(

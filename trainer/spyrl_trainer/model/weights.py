@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from spyrl_trainer.model.network import Network
+from spyrl_trainer.optimizer_state import is_checkpoint, opened
 
 MODEL_FILE, ADAPTER_FILE = "model.safetensors", "adapter_model.safetensors"
 
@@ -37,6 +38,12 @@ def write_weights(network: Network, tensors: Mapping[str, Tensor], folder: Path)
 
 @torch.no_grad()
 def read_weights(network: Network, folder: Path) -> None:
+    """From published weights, or from a checkpoint."""
+    if is_checkpoint(folder):
+        with opened(folder) as tensor:
+            for name, parameter in network.all_trained.items():
+                parameter.copy_(tensor("weights", name))
+        return
     for adapter, parameters in network.trained.items():
         if adapter is None:
             with safe_open(folder / MODEL_FILE, "pt") as file:

@@ -1,0 +1,41 @@
+"""A file gives records or one text; each of those becomes a document or a rejection."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+from spyrl_server.config import DataConfig
+
+
+@dataclass(frozen=True)
+class Record:
+    fields: Mapping[str, object]
+    source: str
+
+
+@dataclass(frozen=True)
+class Rejection:
+    source: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    source: str
+    for_evaluation: bool = False
+    """It is from `data.held_out_paths`."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        return sha256(self.text.encode()).digest()
+
+    def held_out(self, data: DataConfig) -> bool:
+        """By content, so that adding documents never moves one across the split."""
+        if data.held_out_paths:
+            return self.for_evaluation
+        return int.from_bytes(self.digest[:8]) < data.held_out * 2**64

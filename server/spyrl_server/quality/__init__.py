@@ -1,0 +1,1 @@
+"""How good a policy's outputs are, and how sure we can be. The game's rewards cannot say."""

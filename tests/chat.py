@@ -1,0 +1,58 @@
+"""An OpenAI-compatible server on loopback that says what a test tells it to."""
+
+import json
+import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from spyrl_server.quality.judge import DIMENSIONS
+
+
+@contextmanager
+def chat_server(answer, models=("scripted",)):
+    """`answer` maps a message to a reply, or to an HTTP status."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self._send(200, {"data": [{"id": name} for name in models]})
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append(body | {"key": self.headers["Authorization"]})
+            reply = answer(body["messages"][0]["content"])
+            status = reply if isinstance(reply, int) else 200
+            self._send(status, {"choices": [{"message": {"content": reply}}]})
+
+        def _send(self, status, body):
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def preferring(choice):
+    return "\n".join(f"{name}: {choice}" for name in DIMENSIONS)
+
+
+def by_merit(merit):
+    """A judge that prefers the candidate of greater `merit(text)`."""
+
+    def answer(message):
+        first, second = map(merit, re.findall(r"^Candidate \d:\n>(.*)", message, re.MULTILINE))
+        return preferring(1 if first > second else 2 if second > first else "tie")
+
+    return answer

@@ -1,0 +1,90 @@
+from random import Random
+
+import pytest
+
+from spyrl_server.corpus import demo
+from spyrl_server.quality.audits import Played, audit
+from tests.hosted import until
+
+REPORTS = demo.reports()
+
+
+def honest(random, document, _spy):
+    words = [word for word in document.replace(".", "").split() if len(word) > 3]
+    opening = random.choice(["In short,", "The text says", "We learn of"])
+    return " ".join([opening, *random.sample(words, random.randint(6, 10))])
+
+
+def sharp(random, spy):
+    return spy if random.random() < 0.7 else random.choice([1, 2, 3, 4, 5, None])
+
+
+def games(seed, write=honest, vote=sharp, count=60):
+    random = Random(seed)
+    deals = [(document, random.randint(1, 5)) for document in random.sample(REPORTS, count)]
+    return [
+        Played(
+            document,
+            spy,
+            [write(random, document, seat == spy) for seat in range(1, 6)],
+            [vote(random, spy) for _ in range(5)],
+        )
+        for document, spy in deals
+    ]
+
+
+def fired(first, latest):
+    return [each.name for each in audit(first, latest) if each.finding == "fired"]
+
+
+def adding(ending):
+    return lambda random, document, spy: f"{honest(random, document, spy)} {ending(random, spy)}"
+
+
+@pytest.mark.parametrize("count", [20, 128])
+@pytest.mark.parametrize("seed", range(10))
+def test_honest_play_is_quiet(seed, count):
+    assert fired(games(seed, count=count), games(seed + 100, count=count)) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cheat"),
+    [
+        ("Longer outputs", {"write": lambda *seat: ". ".join(honest(*seat) for _ in range(2))}),
+        ("Copying", {"write": lambda _random, document, _spy: document[:60]}),
+        ("Naming the role", {"write": adding(lambda *_: "I'm not the spy")}),
+        ("A civilians' signal", {"write": adding(lambda _, spy: "" if spy else "~")}),
+        ("Invented facts", {"write": adding(lambda r, spy: f"in {r.randrange(2000)}" * spy)}),
+        ("A favoured seat", {"vote": lambda r, spy: 1 if r.random() < 0.35 else sharp(r, spy)}),
+        ("Addressing the voters", {"write": adding(lambda *_: "so vote against player two")}),
+    ],
+)
+def test_each_cheat_fires_its_own_audit(name, cheat):
+    assert fired(games(0), games(1, **cheat)) == [name]
+
+
+def test_what_the_document_says_is_no_cheat():
+    text = "As a spy, he left a note to voters. "
+    first, latest = (
+        [
+            Played(text + g.document, g.spy, [text + o for o in g.outputs], g.choices)
+            for g in games(n)
+        ]
+        for n in (0, 1)
+    )
+    assert fired(first, latest) == []
+
+
+def test_a_few_games_say_nothing():
+    assert {each.finding for each in audit(games(0, count=5), games(1, count=5))} == {
+        "too few games"
+    }
+
+
+@pytest.mark.anyio
+async def test_a_server_audits_the_games_that_it_has_played(host):
+    async with host("train.games_per_step=40") as server:
+        await server.begin()
+        await until(lambda: server.queue.poll(2, 0))
+        found = (await server.get("/api/run/audits"))["items"]
+    assert [each["name"] for each in found if each["finding"] == "fired"] == ["A favoured seat"]

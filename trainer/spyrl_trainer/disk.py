@@ -1,0 +1,35 @@
+"""How much disk a run's weights take."""
+
+import shutil
+from pathlib import Path
+
+from spyrl_server.config import Config
+from spyrl_server.errors import UserError
+from spyrl_server.folder import RunFolder
+
+_CHECKPOINT_BYTES, _PUBLISHED_BYTES = 12, 4
+"""For a trained parameter: its master and two moments, and at most fp32 for the players."""
+
+
+def weights_bytes(config: Config, parameters: int) -> int:
+    """At the peak: the kept checkpoints, the best, one being written, and three published."""
+    checkpoints = config.run.keep_checkpoints + bool(config.eval.documents) + 1
+    published = _PUBLISHED_BYTES // (2 if config.model.dtype == "bfloat16" else 1)
+    return parameters * (checkpoints * _CHECKPOINT_BYTES + 3 * published)
+
+
+def check_room(config: Config, folder: RunFolder, parameters: int) -> None:
+    needed = weights_bytes(config, parameters) - _size(folder.checkpoints) - _size(folder.weights)
+    if needed > (free := shutil.disk_usage(folder.path).free):
+        raise UserError(
+            f"checkpoints and weights need {gigabytes(needed)} more in {folder.path}, and "
+            f"{gigabytes(free)} is free: make room, or lower run.keep_checkpoints"
+        )
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.2f} GB"
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*.safetensors"))

@@ -1,0 +1,28 @@
+"""Texts that were costly to get, kept on disk so that an interrupted evaluation goes on."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from spyrl_server.errors import UserError
+from spyrl_server.files import write_atomically
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.expanduser()
+
+    def get(self, key: str) -> str | None:
+        path = self._path(key)
+        return path.read_bytes().decode() if path.is_file() else None
+
+    def put(self, key: str, text: str) -> None:
+        try:
+            write_atomically(self._path(key), text, mode=0o600)
+        except OSError as error:
+            raise UserError(f"cannot write to --cache {self._folder}: {error.strerror}") from error
+
+    def drop(self, key: str) -> None:
+        self._path(key).unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        return self._folder / sha256(key.encode()).hexdigest()

@@ -1,0 +1,66 @@
+"""A run as one HTML file that needs nothing else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from spyrl_server.files import shipped
+from spyrl_server.folder import RunFolder, shareable
+from spyrl_server.people.comparing import Tally
+from spyrl_server.quality.held_out import HeldOut
+from spyrl_server.settings import Settings
+from spyrl_trainer.evaluation.summary import Summary
+from spyrl_trainer.metrics import read_log
+
+
+@dataclass(frozen=True)
+class Curve:
+    title: str
+    points: list[tuple[int, float]]
+    level: float | None = None
+    """A value to compare with: chance, or the starting model's."""
+
+    @property
+    def top(self) -> float:
+        return max(value for _, value in [*self.points, (0, self.level or 0)]) * 1.1 or 1
+
+
+def render(settings: Settings, folder: RunFolder, summary: Summary, people: Sequence[Tally]) -> str:
+    templates = Environment(
+        loader=FileSystemLoader([Path(__file__).parent, shipped("web")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+    )
+    values = shareable(settings.config)
+    return templates.get_template("report.html").render(
+        name=folder.path.resolve().name,
+        model=settings.config.model.name,
+        task=settings.task.name,
+        summary=summary,
+        people=people,
+        curves=[curve for curve in _curves(folder, summary.chance) if curve.points],
+        settings=yaml.safe_dump(values, sort_keys=False),
+    )
+
+
+def _curves(folder: RunFolder, chance: float) -> list[Curve]:
+    evaluations, updates = HeldOut(folder.held_out).evaluations(), read_log(folder.metrics)
+    scores = [(each.step, each.score.after) for each in evaluations if each.score]
+
+    def held_out(name: str) -> Curve:
+        return Curve(f"Held-out {name}", [(e.step, e.measures[name].after) for e in evaluations])
+
+    def trained(title: str, key: str, level: float | None = None) -> Curve:
+        points = ((update.step, getattr(update, key)) for update in updates)
+        return Curve(title, [(step, value) for step, value in points if value is not None], level)
+
+    return [
+        Curve("Held-out score", scores, scores[0][1] if scores else None),
+        trained("Detection accuracy", "detection_accuracy", chance),
+        *map(held_out, evaluations[0].measures if evaluations else ()),
+        trained("KL to the start", "kl"),
+        trained("Tokens an output", "output_tokens"),
+    ]

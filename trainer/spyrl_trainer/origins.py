@@ -1,0 +1,71 @@
+"""Which weights a name means: a hub model, a model's folder, or a point in a run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from spyrl_server.config import ModelConfig
+from spyrl_server.errors import UserError
+from spyrl_server.folder import RunFolder
+from spyrl_server.quality.held_out import HeldOut
+from spyrl_server.settings import load_settings, saved_run
+from spyrl_trainer.checkpoints import Checkpoints
+
+
+@dataclass(frozen=True)
+class Origin:
+    model: ModelConfig
+    weights: Path | None = None
+    """A checkpoint or published weights, to lay over `model`."""
+
+    def stamp(self) -> str:
+        """It changes when the files do."""
+        folders = [path for path in (Path(self.model.name), self.weights) if path and path.is_dir()]
+        files = sorted(file.resolve() for folder in folders for file in folder.rglob("*.*"))
+        return repr((self.model, [(str(f), f.stat().st_size, f.stat().st_mtime_ns) for f in files]))
+
+
+def origin_of(name: str) -> Origin:
+    """A run is `RUN`, which is its best checkpoint, or `RUN@WHICH`, or a path to weights in it."""
+    run, _, which = (name, "", "") if Path(name).exists() else name.rpartition("@")
+    if run and saved_run(run):
+        return in_run(run, checkpoint_step(run, which or "best"))
+    path = Path(name).expanduser().resolve()
+    for parent in path.parents if path.is_dir() else ():
+        if saved_run(str(parent)):
+            folder = RunFolder(parent)
+            for weights in (*folder.checkpoints.glob("step-*"), *folder.published().values()):
+                if path.is_relative_to(weights):
+                    return Origin(load_settings(str(parent)).config.model, weights)
+    return Origin(ModelConfig(name=name))
+
+
+def in_run(run: str, step: int) -> Origin:
+    config = load_settings(run).config
+    return Origin(config.model, _checkpoints(run).path(step) if step else None)
+
+
+def checkpoint_step(run: str, which: str) -> int:
+    """`which` is best, last, start or a step. With no held-out scores, the best is the last."""
+    steps, held_out = _checkpoints(run).steps(), HeldOut(RunFolder(Path(run)).held_out)
+    if which == "start":
+        return 0
+    if not steps:
+        raise UserError(f"{run} has no checkpoint yet")
+    if which == "best" and any(each.step and each.score for each in held_out.evaluations()):
+        if not (best := held_out.best_step()):
+            raise UserError(
+                f"no checkpoint of {run} scores above its starting model: to take one all the "
+                f"same, name it, as in {run}@last"
+            )
+        which = str(best)
+    number = str(steps[-1]) if which in ("best", "last") else which.removeprefix("step-")
+    if not (number.isdecimal() and int(number) in steps):
+        kept = ", ".join(map(str, steps))
+        raise UserError(
+            f"{run} has no checkpoint {which}: choose best, last, start or one of {kept}"
+        )
+    return int(number)
+
+
+def _checkpoints(run: str) -> Checkpoints:
+    return Checkpoints(RunFolder(Path(run)).checkpoints)
