@@ -25,6 +25,8 @@ x-environment: &environment
     ${SPYRL_OVERRIDES:-}
   SPYRL_TOKEN: ${SPYRL_TOKEN:-}
   HF_TOKEN: ${HF_TOKEN:-}
+  SPYRL_JUDGE_KEY: ${SPYRL_JUDGE_KEY:-}
+  WANDB_API_KEY: ${WANDB_API_KEY:-}
   PLAYER_GPUS: &player-gpus ${PLAYER_GPUS:-0,1,2,3}
   TRAINER_GPUS: &trainer-gpus ${TRAINER_GPUS:-4,5,6,7}
 

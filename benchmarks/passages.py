@@ -1,6 +1,6 @@
 """Cut reports into short passages, with every fifth report kept apart for evaluation.
 
-python benchmarks/passages.py govreport.jsonl passages/
+python -m benchmarks.passages govreport.jsonl passages/
 """
 
 import argparse

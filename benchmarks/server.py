@@ -1,6 +1,6 @@
 """The game server with instant players: games a second, memory, and reads among 100,000 games.
 
-python benchmarks/server.py [--database-url postgresql://...] [--redis-url redis://...]
+python -m benchmarks.server [--database-url postgresql://...] [--redis-url redis://...]
 
 Give it a scratch database: it leaves its rows there. The stand-in for the trainer shares the
 server's process, so its work counts against the server. The page is timed in `chromium`.
@@ -11,7 +11,9 @@ import json
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
 from random import Random
 from statistics import quantiles
 
@@ -21,15 +23,15 @@ import typer
 from playwright.async_api import async_playwright
 from sqlalchemy import literal, text
 
-from spyrl_server.corpus import Document, demo
+from benchmarks.instant import InstantPlayers
+from benchmarks.speed import MODEL
+from spyrl_server.corpus import Source, demo
+from spyrl_server.corpus.types import Document
 from spyrl_server.folder import RunFolder
-from spyrl_server.game.types import Stage, Status
+from spyrl_server.game.types import Status
 from spyrl_server.hosting import listen
-from spyrl_server.players import Ask, Odds, Policy, Prompt
-from spyrl_server.prefixes import Tokens
 from spyrl_server.prompts import Prompter
 from spyrl_server.records import Metrics, Phase, Publication, Update
-from spyrl_server.rollout import Reply
 from spyrl_server.settings import load_settings
 from spyrl_server.store import Store, open_store, tables
 from spyrl_server.vocabulary import Vocabulary
@@ -46,42 +48,13 @@ VIEWS = {
     "games/70000": "mark",
     "play": "form",
     "vote": ".empty",
+    "compare": ".empty",
+    "documents": ".empty",
     "guests": ".empty",
 }
 UNTIL_SHOWN = """async (content) => {
     while (!document.querySelector(content)) await new Promise(requestAnimationFrame);
 }"""
-
-
-class InstantPlayers:
-    """Replies of about 250 tokens, all different."""
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._sentences = [vocabulary.text(f" {report}") for report in demo.reports()]
-        self._answer, self._box = vocabulary.text("\nAnswer:"), vocabulary.text(r" \boxed{2}")
-        self._end, self._version = min(vocabulary.end_tokens), 0
-
-    async def load(self, policy: Policy) -> None:
-        self._version = policy.version
-
-    async def write(self, ask: Ask, prompts: Sequence[Prompt], temperature: float) -> list[Reply]:
-        replies = []
-        for prompt in prompts:
-            first, *rest = Random(prompt.seed).sample(self._sentences, 8)
-            middle, last = (self._answer, ()) if ask.stage is Stage.PERFORMING else ((), self._box)
-            tokens = (*first, *middle, *sum(rest, ()), *last, self._end)
-            replies.append(
-                Reply(prompt.tokens + tokens, (-1.2345678,) * len(tokens), self._version)
-            )
-        return replies
-
-    async def weigh(
-        self, ask: Ask, prompts: Sequence[Tokens], allowed: Tokens, temperature: float
-    ) -> Odds:
-        raise AssertionError("every vote here is readable")
-
-    async def close(self) -> None:
-        """Nothing is ever in hand."""
 
 
 def update_of(step: int, games: list[int]) -> Update:
@@ -107,11 +80,11 @@ async def play(client: ServerClient, queue: Queue, steps: int) -> None:
     print(f"{steps * GAMES_PER_STEP / (time.perf_counter() - start):.1f} games a second")
 
 
-def fill(store: Store, steps: int) -> None:
+def fill(store: Store, steps: int, games: int = STORED_GAMES) -> None:
     """Copy the played games until there are enough."""
     played = steps * GAMES_PER_STEP
     with store.database.write() as rows:
-        for offset in range(played, STORED_GAMES, played):
+        for offset in range(played, games, played):
             for table in (tables.games, tables.seats, tables.votes, tables.trainings):
                 key = table.c.id if table is tables.games else table.c.game_id
                 changed = {key.name: key + offset, "slot": literal(None)}
@@ -134,10 +107,17 @@ async def read(http: httpx.AsyncClient) -> None:
         f"/api/games?status={Status.FAILED}",
         "/api/run",
         "/api/run/metrics",
+        "/api/run/evaluations",
+        "/api/run/audits",
+        "/api/documents?cursor={document}",
+        "/api/documents/counts",
+        "/api/documents/rejections",
+        "/api/comparisons/next",
+        "/api/scoreboard",
         "/metrics",
     ):
         seconds = []
-        for _ in range(100):
+        for _ in range(30):
             path = route.format(
                 game=random.randint(1, STORED_GAMES), document=random.randint(1, DOCUMENTS)
             )
@@ -161,15 +141,22 @@ async def browse(url: str, token: str) -> None:
             await page.close()
 
 
-async def measure(overrides: list[str], steps: int) -> None:
-    settings = load_settings("summarization", overrides)
-    config, folder = settings.config, RunFolder(settings.config.run.dir)
+@asynccontextmanager
+async def played(
+    run: Path, document_tokens: int, steps: int, *overrides: str
+) -> AsyncIterator[tuple[Store, httpx.AsyncClient]]:
+    """A server on which so many updates' games have been played."""
+    own = [f"run.dir={run}", f"model.name={MODEL}", "server.port=0"]
+    own += [f"game.max_document_tokens={document_tokens}", f"train.games_per_step={GAMES_PER_STEP}"]
+    settings = load_settings("summarization", [*own, *overrides])
+    config, folder = settings.config, RunFolder(run)
     folder.claim()
-    vocabulary, random, reports = Vocabulary(config.model.name), Random(0), demo.reports()
+    vocabulary, random, reports = Vocabulary(MODEL), Random(0), demo.reports()
     prompter = Prompter(settings.task, config.game, vocabulary)
     with listen(config.server) as listener, open_store(config, folder, writing=True) as store:
-        texts = (" ".join(random.sample(reports, 280)) for _ in range(DOCUMENTS))
-        store.documents.add_corpus(Document(each, "generated") for each in texts)
+        texts = (" ".join(random.sample(reports, document_tokens // 28)) for _ in range(DOCUMENTS))
+        found = (Document(each, "generated") for each in texts)
+        store.imports.add([Source("generated", "", 0, lambda _: found)])
         server = Server(settings, folder, store, prompter, InstantPlayers(vocabulary), listener)
         async with (
             server.running(asyncio.Event()) as url,
@@ -177,23 +164,20 @@ async def measure(overrides: list[str], steps: int) -> None:
             queue_for(config, folder, ServerClient(http)) as queue,
         ):
             await play(ServerClient(http), queue, steps)
+            yield store, http
+
+
+async def measure(steps: int, *overrides: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        async with played(Path(folder), 8000, steps, *overrides) as (store, http):
             fill(store, steps)
             await read(http)
-            await browse(url, folder.token())
+            await browse(str(http.base_url), RunFolder(Path(folder)).token())
 
 
 def main(database_url: str = "null", redis_url: str = "null", steps: int = 8) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        overrides = [
-            f"run.dir={folder}",
-            "model.name=HuggingFaceTB/SmolLM2-135M-Instruct",  # for its tokenizer
-            "game.max_document_tokens=8000",
-            f"train.games_per_step={GAMES_PER_STEP}",
-            f"server.database_url={database_url}",
-            f"server.redis_url={redis_url}",
-            "server.port=0",
-        ]
-        asyncio.run(measure(overrides, steps))
+    urls = f"server.database_url={database_url}", f"server.redis_url={redis_url}"
+    asyncio.run(measure(steps, *urls))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 # A few minutes on a laptop: a 135M model learns to find the spy, then to write fuller summaries.
-run: {dir: runs/demo, steps: 16, checkpoint_every: 5}
+# These are the settings of the runs in docs/results.md, with fewer steps.
+run: {dir: runs/demo, steps: 18, checkpoint_every: 5}
 model:
   name: HuggingFaceTB/SmolLM2-135M-Instruct
   policies: separate
@@ -7,16 +8,21 @@ model:
   lora_targets: [q_proj, k_proj, v_proj, o_proj]
 data: {paths: ["spyrl:demo"], held_out: 0.08}
 task: one-sentence
-game: {voters: 16, temperature: 0.7}
+game: {mask: 0.7, voters: 64, temperature: 0.7}
+reward: {beta: 0.01}
 train:
-  games_per_step: 20
+  games_per_step: 16
   minibatches: 4
-  lr: 2.0e-4
-  kl: 0.01
-  head_start: 5
-  min_detection: 0.45
+  lr: 6.0e-4
+  detector_lr: 4.0e-4
+  kl: 0.02
+  head_start: 6
+  min_detection: 0.3
   smoothing: 0.5
+  # Two updates of the performer for each of the detector's.
+  schedule: gated
+  gate: {accuracy_to_perform: 0.3, error_to_detect: 0.7, min_updates: 1, max_updates: 2}
   max_staleness: 0
   micro_batch_tokens: 1024
   gradient_checkpointing: false
-eval: {documents: 128}
+eval: {documents: 128, every: 9}

@@ -13,7 +13,7 @@ WORKDIR /source
 COPY constraints.txt ./
 RUN grep '^torch==' constraints.txt > torch.txt && pip install --no-cache-dir -r torch.txt
 COPY . .
-RUN pip install --no-cache-dir -c constraints.txt ".[deepspeed]"
+RUN pip install --no-cache-dir -c constraints.txt ".[deepspeed,wandb]"
 
 WORKDIR /spyrl
 ENTRYPOINT ["spyrl"]

@@ -44,6 +44,14 @@ async def until(condition, seconds=30):
     return result
 
 
+async def evaluate_twice(server, before, after):
+    for step, output in enumerate([before, after]):
+        server.players.say = lambda _, output=output: f"Answer: {output}"
+        await server.client.publish(publication(step, step))
+        evaluation = await server.client.evaluate(step)
+    return evaluation
+
+
 @dataclass
 class Hosted:
     http: httpx.AsyncClient

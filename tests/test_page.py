@@ -11,7 +11,8 @@ import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import async_playwright, expect
 
-from tests.hosted import until
+from spyrl_trainer.cli.reading import write_report
+from tests.hosted import evaluate_twice, until
 from tests.processes import free_port
 from tests.services import need_program
 
@@ -172,7 +173,7 @@ async def test_a_guest_votes_again_and_again(host, visit):
 
         await sees(guest, "Play", "play-guest")
         await expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(
-            ["Play", "Vote"]
+            ["Play", "Vote", "Compare"]
         )
         await go(guest, "Vote")
         await sees(guest, "Vote", "vote-empty")
@@ -288,3 +289,47 @@ async def test_a_stored_document_played_by_the_model_alone(host, visit):
         await expect(page.locator(".pane .formula:has(math)")).to_have_count(3)
         await expect(page.locator(".pane")).to_contain_text("cost $5.\n\nUS$ 3 is less.")
         await sees(page, "Game 1", "game-mathematics")
+
+
+async def test_held_out_scores_the_blind_comparison_and_the_report(host, visit):
+    async with host("eval.documents=3", "game.max_think_tokens=99") as server:
+        page = await visit(home(server, "#/compare"))
+        await page.get_by_label("Your link or token").fill(server.folder.token())
+        await page.keyboard.press("Enter")
+        await sees(page, "Compare", "compare-empty")
+        await evaluate_twice(server, MARKUP, "They worked for days after the storm.")
+        await go(page, "Watch")
+        await expect(page.get_by_role("row", name=re.compile("Coverage.*too few"))).to_be_visible()
+        await expect(page.get_by_role("row", name="Copying Too few games")).to_be_visible()
+        await sees(page, "The run", "watch-scores")
+
+        await go(page, "Compare")
+        await expect(page.get_by_text(MARKUP)).to_be_visible()
+        after_is_first = "They worked" in await page.locator("form .card").first.inner_text()
+        await page.get_by_role("button", name=f"{'A' if after_is_first else 'B'} is better").click()
+        await expect(page.get_by_role("row", name="1 1 100%")).to_be_visible()
+        await sees(page, "Compare", "compare")
+
+        report = write_report(str(server.folder.path), [], None)
+        await page.route("**/report", lambda route: route.fulfill(path=report))
+        await page.goto(home(server, "report"))
+        await expect(page.get_by_text(MARKUP).first).to_be_visible()
+        await expect(page.get_by_text("people preferred step 1 to the start 100%")).to_be_visible()
+        await sees(page, "run", "report")
+
+
+async def test_uploading_files(host, visit, tmp_path):
+    (tmp_path / "notes.csv").write_text("id;text\n1;A new mill.\n2;\n")
+    (tmp_path / "<b>.pdf").write_text("no PDF")
+    async with host() as server:
+        page = await visit(home(server))
+        await go(page, "Documents")
+        await sees(page, "Documents", "documents-empty")
+        await page.get_by_label("Files").set_input_files(
+            [tmp_path / "notes.csv", tmp_path / "<b>.pdf"]
+        )
+        await page.get_by_role("button", name="Upload").click()
+        await expect(page.get_by_text("notes.csv: 1 document added, 1 left out.")).to_be_visible()
+        await expect(page.get_by_role("row", name="<b>.pdf it cannot be read")).to_be_visible()
+        await sees(page, "Documents", "documents")
+        assert (await server.get("/api/documents/15"))["text"] == "A new mill."

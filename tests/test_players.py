@@ -66,6 +66,38 @@ async def test_a_batch_of_games_samples_the_plain_softmax(settings_with, model_o
     assert [reply.tokens for reply in alone] == [reply.tokens for reply in answers[5]]
 
 
+@pytest.mark.parametrize("fuse", [False, True])
+async def test_a_document_is_computed_once_for_all_stages(settings_with, fuse):
+    config = settings_with().config
+    players, rows = await players_for(config, ()), []
+    players._network.fuse |= fuse
+    players._network.model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, given: rows.append(given[0].numel())
+    )
+    model = AutoModelForCausalLM.from_pretrained(config.model.name)
+
+    async def play(game):
+        document = tuple(Random(game).choices(range(3, 1000), k=700))
+        ballot, views = document + (9,) * 300, [(*document, 7)] * 2 + [(*document[:100], 8)]
+        for prompts in (views, [ballot] * 2):
+            asked = [Prompt(prompt, 2, seed) for seed, prompt in enumerate(prompts)]
+            assert_sampled_from(model, await players.write(ASK, asked, 1.0), 1.0)
+        cued = [ballot, (*ballot, 5, 6)]
+        odds = await players.weigh(ASK, cued, (4, 5), 1.0)
+        for prompt, found in zip(cued, odds.logprobs, strict=True):
+            logits = model(torch.tensor([prompt])).logits[0, -1, [4, 5]]
+            assert found == pytest.approx(logits.log_softmax(0).tolist(), abs=1e-4)
+
+    await asyncio.gather(play(1), play(2))
+    assert sum(rows) == 2 * ((702 + 3) + (300 + 2) + 3)
+
+    prompts = [Prompt(tuple(range(10, 110)), 1, 0)]
+    await players.write(ASK, prompts, 1.0)
+    await players.load(Policy(1, None))
+    await players.write(ASK, prompts, 1.0)
+    assert rows[-2:] == [100, 100]  # nothing of older weights is recalled
+
+
 async def test_tokens_are_drawn_as_often_as_they_are_likely(settings_with):
     config = settings_with().config
     players = await players_for(config)

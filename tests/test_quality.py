@@ -11,7 +11,7 @@ from spyrl_trainer.evaluation.probe import Round
 from spyrl_trainer.evaluation.verdict import advice, verdict_on
 from spyrl_trainer.evaluation.wins import win_rate
 from tests.chat import by_merit, chat_server
-from tests.hosted import publication
+from tests.hosted import evaluate_twice
 
 
 def test_intervals_are_scipys():
@@ -90,14 +90,6 @@ def test_the_probes_verdict(played, verdict, tip):
     config = Config(run={"dir": "unused"})
     assert verdict_on(played, config)[0] == verdict
     assert tip in advice(played, [played, round_at(0.5, 0.6, 0.1)], config)[0]
-
-
-async def evaluate_twice(server, before, after):
-    for step, output in enumerate([before, after]):
-        server.players.say = lambda _, output=output: f"Answer: {output}"
-        await server.client.publish(publication(step, step))
-        evaluation = await server.client.evaluate(step)
-    return evaluation
 
 
 @pytest.mark.anyio

@@ -21,7 +21,9 @@ def started(settings):
 
 @pytest.mark.parametrize("path", sorted(shipped("configs").glob("*.yaml")), ids=lambda p: p.stem)
 def test_every_shipped_config_loads(path):
-    assert load_settings(path.stem).config.run.dir == Path("runs", path.stem)
+    assert load_settings(path.stem, ["judge.url=http://127.0.0.1:1"]).config.run.dir == Path(
+        "runs", path.stem
+    )
 
 
 def test_overrides_beat_the_file_which_beats_the_task(tmp_path):
@@ -71,7 +73,7 @@ def test_a_mistake_is_named(override, message):
 
 
 @pytest.mark.parametrize(
-    "template", ["{{ nothing }}", "{% if %}", "{{ output.__class__ }}", "Yes?"]
+    "template", ["{{ nothing }}", "{% if %}", "{{ output.__class__ }}", "Yes?", "{{ 1 / 0 }}"]
 )
 def test_a_broken_template_is_refused_before_play(tmp_path, template):
     (tmp_path / "task.yaml").write_text(f"extends: math\nmatch: '{template}'")
@@ -106,6 +108,7 @@ def test_no_credential_is_saved(settings_with):
     folder = started(
         settings_with(
             "server.database_url=postgresql://me:s3cret@db/games?sslmode=require&password=s3cret",
+            "judge.url=http://me:s3cret@judge/v1",
             "server.redis_url=redis://:s3cret@queue:6379/0",
         )
     )

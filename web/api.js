@@ -27,10 +27,11 @@ export class ApiError extends Error {
 /** A client for one token. Its requests and its polling end with `signal`. */
 export function client(token, signal) {
   async function call(method, path, body) {
-    const headers = { Authorization: `Bearer ${encodeURI(token)}`, "Content-Type": "application/json" };
+    const isFile = body instanceof Blob;
+    const headers = { Authorization: `Bearer ${encodeURI(token)}`, "Content-Type": isFile ? "application/octet-stream" : "application/json" };
     let response, text;
     try {
-      response = await fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(body) });
+      response = await fetch(`api/${path}`, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
       text = await response.text();
     } catch {
       throw new ApiError(0, "The server is not answering. Nothing is lost: try again in a moment.");

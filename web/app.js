@@ -4,6 +4,7 @@ import { ApiError, client, session } from "./api.js";
 import { h, show } from "./dom.js";
 import { heading } from "./parts.js";
 import { compareView } from "./views/compare.js";
+import { documentsView } from "./views/documents.js";
 import { gameView } from "./views/game.js";
 import { gamesView } from "./views/games.js";
 import { guestsView } from "./views/guests.js";
@@ -19,6 +20,7 @@ const SECTIONS = {
   play: { title: "Play", view: playView, forGuests: true },
   vote: { title: "Vote", view: voteView, forGuests: true },
   compare: { title: "Compare", view: compareView, forGuests: true },
+  documents: { title: "Documents", view: documentsView },
   guests: { title: "Guests", view: guestsView },
 };
 

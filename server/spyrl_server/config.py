@@ -37,6 +37,8 @@ class RunConfig(Section):
     steps: PositiveInt = 100
     checkpoint_every: PositiveInt = 5
     keep_checkpoints: PositiveInt = 2
+    max_hours: PositiveFloat | None = None
+    wandb_project: str | None = None
 
 
 class ModelConfig(Section):
@@ -107,6 +109,13 @@ class GateConfig(Section):
         return self
 
 
+class CollapseConfig(Section):
+    kl: PositiveFloat = 5.0
+    empty: Share = 0.5
+    patience: PositiveInt = 3
+    no_signal: PositiveInt = 20
+
+
 class TrainConfig(Section):
     games_per_step: PositiveInt = 128
     minibatches: PositiveInt = 8
@@ -123,6 +132,8 @@ class TrainConfig(Section):
     decoys: NonNegativeInt = 2
     max_staleness: NonNegativeInt = 1
     max_logprob_gap: PositiveFloat = 1.0
+    collapse: CollapseConfig = CollapseConfig()
+    trial: bool = True
     micro_batch_tokens: PositiveInt = 32768
     gradient_checkpointing: bool = True
     prefix_tree: bool = True

@@ -46,3 +46,8 @@ def explain(error: ValidationError) -> str:
 def first_line(error: BaseException) -> str:
     """The gist of a library's error, for quoting in one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """What a task group has wrapped."""
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -27,7 +27,14 @@ MAY_CHANGE_ON_RESUME = (
     "run.steps",
     "run.checkpoint_every",
     "run.keep_checkpoints",
+    "run.max_hours",
+    "run.wandb_project",
     "train.max_logprob_gap",
+    "train.collapse.kl",
+    "train.collapse.empty",
+    "train.collapse.patience",
+    "train.collapse.no_signal",
+    "train.trial",
     "train.micro_batch_tokens",
     "train.gradient_checkpointing",
     "train.prefix_tree",
@@ -63,6 +70,9 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.checkpoints = self.path / "checkpoints"
         self.held_out = self.path / "held_out"
+        self.logs = self.path / "logs"
+        self.tensorboard = self.path / "tensorboard"
+        self.clock = self.path / "clock.json"
         self._record_path = self.path / RUN_FILE
 
     @property
@@ -106,7 +116,13 @@ class RunFolder:
         """Make this a run's folder, unless a run would write over somebody's files here."""
         if self._record_path.is_file():
             return
-        for name in (CONFIG_FILE, TASK_FILE, self.metrics.name, self.checkpoints.name):
+        for name in (
+            CONFIG_FILE,
+            TASK_FILE,
+            self.metrics.name,
+            self.checkpoints.name,
+            self.held_out.name,
+        ):
             if (self.path / name).exists():
                 raise UserError(f"{self.path} holds {name} but is no run: use a new run.dir")
         write_atomically(self._record_path, _Record(id=uuid.uuid4().hex[:16]).model_dump_json())

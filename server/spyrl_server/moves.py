@@ -41,4 +41,5 @@ def rollout_of(
             Sample(move.actions, reward)
             for move, reward in zip(votes, outcome.voter_rewards, strict=True)
         ),
+        empty_outputs=outputs_of(performances).count(""),
     )

@@ -20,7 +20,7 @@ def fold(sequences: Iterable[Tokens]) -> dict[Tokens, Branch]:
     branches = {}
     previous: Tokens = ()
     for sequence in sorted(set(sequences)):
-        shared = _common_length(previous, sequence)
+        shared = common_length(previous, sequence)
         branches[sequence] = Branch(shared, sequence[shared:])
         previous = sequence
     return branches
@@ -37,7 +37,7 @@ def folded_size(sequences: Iterable[Tokens]) -> int:
     return sum(len(branch.rest) for branch in fold(sequences).values())
 
 
-def _common_length(first: Tokens, second: Tokens) -> int:
+def common_length(first: Tokens, second: Tokens) -> int:
     # Bisection over slices compares in C, where a loop over tokens would do it in Python.
     low, high = 0, min(len(first), len(second))
     while low < high:

@@ -15,6 +15,7 @@ from spyrl_server.game.replies import (
 from spyrl_server.game.types import Role, Seat
 from spyrl_server.prefixes import Tokens
 from spyrl_server.tasks import Task
+from spyrl_server.tasks.degradations import degradation_of
 from spyrl_server.text import quoted
 from spyrl_server.vocabulary import Vocabulary
 
@@ -25,6 +26,7 @@ _SLACK = 16
 class Prompter:
     def __init__(self, task: Task, game: GameConfig, vocabulary: Vocabulary) -> None:
         self.task, self.game, self.vocabulary = task, game, vocabulary
+        self.degrade = degradation_of(task.degradation, task.degradation_code)
         self._frames = {think: vocabulary.frame(think=think) for think in (True, False)}
         self._quote_limit = game.max_output_tokens * 5 // 4 + _SLACK
         self._quote = lru_cache(maxsize=1024)(self._quoted)

@@ -92,6 +92,7 @@ class Metrics(BaseModel):
     """None, as are the next two, where a rubric gives the rewards."""
     abstain_rate: float | None
     forced_rate: float | None
+    empty_rate: float
     loss: Figure
     kl: Figure
     grad_norm: Figure

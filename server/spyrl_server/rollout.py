@@ -78,6 +78,7 @@ class Rollout:
     choices: tuple[Seat | None, ...]
     performances: tuple[Sample, ...]
     votes: tuple[Sample, ...]
+    empty_outputs: int = 0
 
     def samples(self, stage: Stage) -> tuple[Sample, ...]:
         return self.performances if stage is Stage.PERFORMING else self.votes

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from spyrl_server.game import ballots
 from spyrl_server.game.deal import deal, stream, turns
-from spyrl_server.game.degrade import DEGRADATIONS
 from spyrl_server.game.replies import (
     ANSWER_CUE,
     VOTE_CUE,
@@ -25,7 +24,7 @@ from spyrl_server.rollout import Reply, Verdict
 
 def deal_for(prompter: Prompter, text: str, *, mask: float, seed: int, game: int) -> Deal:
     """A long document is cut before it is masked."""
-    degrade, players = DEGRADATIONS[prompter.task.degradation], prompter.game.players
+    degrade, players = prompter.degrade, prompter.game.players
     return deal(
         prompter.cut(text), players=players, mask=mask, degrade=degrade, seed=seed, game=game
     )

@@ -55,8 +55,11 @@ class Vocabulary:
 
     def decode(self, tokens: Tokens) -> str:
         """Ids beyond the tokenizer's vocabulary, which a padded model can draw, read as nothing."""
-        spoken = [token for token in tokens if token not in self._silent]
-        return str(self._with_controls.decode(spoken, skip_special_tokens=False))
+        return self.spelled(tuple(token for token in tokens if token not in self._silent))
+
+    def spelled(self, tokens: Tokens) -> str:
+        """With the control tokens too."""
+        return str(self._with_controls.decode(tokens, skip_special_tokens=False))
 
     def cut(self, text: str, limit: int) -> str:
         """The beginning of the text that fits in `limit` tokens, and at least one character."""

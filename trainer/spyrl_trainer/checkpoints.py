@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from spyrl_server.errors import StoppedError
 from spyrl_server.files import appearing_whole, remove
 from spyrl_server.folder import check_format
-from spyrl_server.records import Update
+from spyrl_server.records import Metrics, Update
 from spyrl_trainer.advantages import Baselines
 from spyrl_trainer.schedule import Schedule
 
@@ -34,6 +34,10 @@ class State(BaseModel):
     @property
     def step(self) -> int:
         return len(self.history)
+
+    @property
+    def metrics(self) -> list[Metrics]:
+        return [update.metrics for update in self.history]
 
 
 class Checkpoints:
@@ -72,7 +76,7 @@ def read_state(checkpoint: Path) -> State:
 
 
 @contextmanager
-def written(folder: Path) -> Iterator[Path]:
+def written(folder: Path, outcome: str = "Earlier checkpoints are intact") -> Iterator[Path]:
     """A folder that appears whole. If it cannot be written, the run stops and says why."""
     try:
         with appearing_whole(folder) as draft:
@@ -83,6 +87,6 @@ def written(folder: Path) -> Iterator[Path]:
                 tensors.chmod(draft.stat().st_mode & 0o666)
     except (OSError, SafetensorError) as error:
         raise StoppedError(
-            f"cannot write {folder} ({error}). Earlier checkpoints are intact: "
+            f"cannot write {folder} ({error}). {outcome}: "
             "make room, and run the same command again."
         ) from error

@@ -7,19 +7,21 @@ from spyrl_server.config import Config
 from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
 
-_CHECKPOINT_BYTES, _PUBLISHED_BYTES = 12, 4
-"""For a trained parameter: its master and two moments, and at most fp32 for the players."""
+_CHECKPOINT_BYTES = 12
+"""For a trained parameter: its master and two moments."""
 
 
-def weights_bytes(config: Config, parameters: int) -> int:
+def weights_bytes(config: Config) -> int:
     """At the peak: the kept checkpoints, the best, one being written, and three published."""
+    from spyrl_trainer.model.network import pick_device, pick_dtype, trained_parameters
+
     checkpoints = config.run.keep_checkpoints + bool(config.eval.documents) + 1
-    published = _PUBLISHED_BYTES // (2 if config.model.dtype == "bfloat16" else 1)
-    return parameters * (checkpoints * _CHECKPOINT_BYTES + 3 * published)
+    published = pick_dtype(config.model.dtype, pick_device()).itemsize
+    return trained_parameters(config.model) * (checkpoints * _CHECKPOINT_BYTES + 3 * published)
 
 
-def check_room(config: Config, folder: RunFolder, parameters: int) -> None:
-    needed = weights_bytes(config, parameters) - _size(folder.checkpoints) - _size(folder.weights)
+def check_room(config: Config, folder: RunFolder) -> None:
+    needed = weights_bytes(config) - _size(folder.checkpoints) - _size(folder.weights)
     if needed > (free := shutil.disk_usage(folder.path).free):
         raise UserError(
             f"checkpoints and weights need {gigabytes(needed)} more in {folder.path}, and "

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from spyrl_server.config import Config, TrainConfig
+from spyrl_server.errors import UserError
 from spyrl_server.game.types import Stage
 from spyrl_server.players import adapter_for
 from spyrl_server.rollout import Action, Reply
@@ -21,7 +23,9 @@ from spyrl_trainer.loss import logprobs_under, token_losses
 from spyrl_trainer.model.network import Network
 from spyrl_trainer.model.weights import write_weights
 from spyrl_trainer.optimizer_state import restore_state, save_state
-from spyrl_trainer.packing import MicroBatch, micro_batches, split_evenly
+from spyrl_trainer.packing import MicroBatch, micro_batches, size_of, split_evenly
+from spyrl_trainer.schedule import phases_of
+from spyrl_trainer.trial import largest_game
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +49,11 @@ class Learner:
         self._config, train = config, config.train
         self.network = Network(config.model, tree=train.prefix_tree, seed=config.run.seed)
         self.network.prepare_to_train(gradient_checkpointing=train.gradient_checkpointing)
-        self._budget = train.micro_batch_tokens
+        self.micro_batch_tokens = train.micro_batch_tokens
         self._fill = _CPU_FILL if self.network.device.type == "cpu" else None
         if self.network.why_rows:
             log.warning("Training one sample a row, which is slower: %s.", self.network.why_rows)
-            self._budget = 0
+            self.micro_batch_tokens = 0
         self._frozen_start = None
         if train.kl and not config.model.lora_rank:
             self._frozen_start = Network(config.model, tree=train.prefix_tree).requires_grad_(False)
@@ -68,6 +72,26 @@ class Learner:
             grad_norm=fmean(report.grad_norm for report in reports),
             logprob_gap=compared[0].logprob_gap,  # the later ones include this update's own steps
         )
+
+    def trial(self) -> None:
+        """The largest pass of each stage, forward and back, with no weight. Nothing moves."""
+        shape, train = self.network.model.config.get_text_config(), self._config.train
+        limits = shape.vocab_size, getattr(shape, "max_position_embeddings", sys.maxsize)
+        count = math.ceil(train.games_per_step / train.minibatches / self.engine.ranks)
+        try:
+            for stage in dict.fromkeys(s for phase in phases_of(train) for s in phase.stages):
+                games = [largest_game(self._config, stage, n, *limits) for n in range(count)]
+                [batches] = micro_batches(games, self.micro_batch_tokens, 1, self._fill)
+                self.network.use(self._adapter(stage))
+                self._backward(max(batches, key=size_of), weight=0.0)
+            self.engine.step({})
+        except RuntimeError as error:
+            if "memory" not in str(error):
+                raise
+            raise UserError(
+                "the largest game that these settings allow does not fit in memory: lower "
+                "train.micro_batch_tokens or game.max_document_tokens, or set model.lora_rank"
+            ) from error
 
     def publish(self, folder: Path) -> None:
         """Write the weights for the players, in the precision that they compute in."""
@@ -103,7 +127,7 @@ class Learner:
         for adapter in rates:
             self.network.use(adapter)
             own = [[e for e in game if self._adapter(e.stage) == adapter] for game in games]
-            by_rank = micro_batches(own, self._budget, self.engine.ranks, self._fill)
+            by_rank = micro_batches(own, self.micro_batch_tokens, self.engine.ranks, self._fill)
             mine = by_rank[self.engine.rank]
             for batch in mine:
                 sums += self._backward(batch, weight=1 / tokens)

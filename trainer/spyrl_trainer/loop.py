@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -12,17 +12,21 @@ from typing import TypeVar
 from spyrl_server.config import Config
 from spyrl_server.errors import StoppedError, UserError
 from spyrl_server.folder import RunFolder
-from spyrl_server.quality.held_out import Evaluation, HeldOut
+from spyrl_server.quality.held_out import HeldOut
 from spyrl_server.records import Publication, RunRecord
 from spyrl_server.rollout import Rollout
 from spyrl_trainer import metrics
 from spyrl_trainer.advantages import Baselines, examples_of
+from spyrl_trainer.budget import Budget
 from spyrl_trainer.checkpoints import Checkpoints, State, read_state, written
 from spyrl_trainer.client import ServerClient
+from spyrl_trainer.collapse import collapse, symptoms
 from spyrl_trainer.compute import Compute
+from spyrl_trainer.endings import FINISHED, INTERRUPTED, OUT_OF_TIME, Ending, collapsed, harmed
 from spyrl_trainer.learner import Learner
 from spyrl_trainer.queues import Queue
 from spyrl_trainer.schedule import Schedule
+from spyrl_trainer.trackers import Trackers
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,27 +57,41 @@ class Trainer:
         )
         self._checkpoints = Checkpoints(self.folder.checkpoints, self.config.run.keep_checkpoints)
         self._held_out = HeldOut(self.folder.held_out)
-        self.harm: Evaluation | None = None
-        """The evaluation that has stopped the run."""
+        self._budget = Budget(self.folder.clock, self.config.run.max_hours)
         self._saved_step = self._first_version = self._version = 0
         self._clock = time.monotonic()
 
-    async def run(self) -> None:
-        """Returns at the last step, on a stop, or once `harm` is set."""
-        with suppress(_InterruptedError):
-            await self._resume()
-            await self._evaluate()
-            self._clock = time.monotonic()
-            while self.state.step < self.config.run.steps and not self.harm:
-                games = await self._unless_stopped(self._take(self.state.step + 1))
-                await self._update(games)
-                await self._publish(self._version + 1)
-                await self._evaluate()
-                if self.state.step % self.config.run.checkpoint_every == 0:
-                    await self._save()
-            await self._save()
-            await self._unless_stopped(self.server.archive())
+    async def run(self) -> Ending:
+        with ExitStack() as leaving:
+            leaving.callback(self._budget.write)
+            try:
+                await self._resume()
+                self._trackers = Trackers(self.config, self.folder, self.state.step)
+                leaving.callback(self._trackers.close)
+                ending = await self._train()
+                await self._unless_stopped(self.server.archive())
+            except _InterruptedError:
+                await self._save()
+                return INTERRUPTED
+        return ending
+
+    async def _train(self) -> Ending:
+        alarm = await self._evaluate()
+        self._clock = time.monotonic()
+        while self.state.step < self.config.run.steps and not alarm:
+            if not (games := await self._unless_stopped(self._take(self.state.step + 1))):
+                break
+            await self._update(games)
+            await self._publish(self._version + 1)
+            if fallen := collapse(self.state.metrics, self.config.train.collapse):
+                return collapsed(fallen, self.config, self._checkpoints)
+            alarm = await self._evaluate()
+            ailing = symptoms(self.state.metrics, self.config.train.collapse)
+            if self.state.step % self.config.run.checkpoint_every == 0 and not ailing:
+                await self._save()  # an ailing one would push the last good one out
         await self._save()
+        alarm = alarm or await self._evaluate(last=True)
+        return alarm or (FINISHED if self.state.step >= self.config.run.steps else OUT_OF_TIME)
 
     async def _resume(self) -> None:
         """The checkpoint wins: the log, the database and the players all go back to it."""
@@ -92,20 +110,28 @@ class Trainer:
         self.show(self.state)
 
     async def _take(self, step: int) -> list[Rollout]:
-        """The step's games, in the order of the deal, however long the slowest one takes."""
+        """The step's games, in the order of the deal, however long the slowest one takes.
+
+        None come if the time budget has no room for another update.
+        """
         said = time.monotonic()
-        while True:
+        usual = min((each.seconds for each in self.state.metrics[-3:]), default=0.0)
+        if not self._budget.allows(usual):
+            return []
+        while self._budget.allows():
             run = await self.server.deal_through(self.config.run.steps)
             if run.paused:
                 log.info("Paused. Resume the run on its page.")
-                while (await self.server.deal_through(self.config.run.steps)).paused:
+                while run.paused and self._budget.allows():
                     await asyncio.sleep(1)
+                    run = await self.server.deal_through(self.config.run.steps)
                 self._clock = said = time.monotonic()
             if games := await self.queue.poll(step, self._first_version):
                 return sorted(games, key=lambda game: game.slot)
             if time.monotonic() - said > _LONG_WAIT_SECONDS:
                 said = time.monotonic()
                 log.info("Step %d is waiting for %s", step, _cause_of_wait(run))
+        return []
 
     async def _update(self, games: list[Rollout]) -> None:
         state, train = self.state, self.config.train
@@ -126,6 +152,7 @@ class Trainer:
         state.schedule = state.schedule.after(*rates, train)
         state.history.append(update)
         metrics.append_to_log(self.folder.metrics, update)
+        self._trackers.update(seen)
         self.show(state)
 
     async def _publish(self, version: int) -> None:
@@ -152,22 +179,25 @@ class Trainer:
             await self.compute(partial(self._checkpoints.save, self.state, self.learner.save, best))
             self._saved_step = self.state.step
 
-    async def _evaluate(self) -> None:
-        """At the start, every `eval.every` updates, and at the end."""
+    async def _evaluate(self, *, last: bool = False) -> Ending | None:
+        """At the start, every `eval.every` updates, and at the end. Harm ends the run."""
         step, config = self.state.step, self.config.eval
-        if not config.documents or (step % config.every and step != self.config.run.steps):
-            return
+        if not config.documents or (step % config.every and not last):
+            return None
         result = next((each for each in self._held_out.evaluations() if each.step == step), None)
         if result is None:
             log.info("Trying the policy of step %d on held-out documents.", step)
-            result = await self._unless_stopped(self.server.evaluate(step))
-        if result is None or result.score is None or step == 0:
-            return
-        log.info("Held-out %s: %s", result.scored_by, result.score)
-        if self._held_out.best_step() == step:
+            if (result := await self._unless_stopped(self.server.evaluate(step))) is None:
+                return None
+            self._trackers.evaluation(result)
+            if step:
+                log.info("Held-out score (%s): %s", result.scored_by, result.score or "none")
+        best = self._held_out.best_step()
+        if best == step:
             await self._save()
         if result.harmed and config.stop_on_harm:
-            self.harm = result
+            return harmed(result, self._checkpoints.path(best) if best else None)
+        return None
 
     async def _unless_stopped(self, work: Awaitable[T], grace: float = 0.0) -> T:
         """A wait on others gives way to a stop, after `grace` seconds."""

@@ -29,6 +29,7 @@ def measure(
         detection_accuracy=_rate([vote.reward for vote in votes]),
         abstain_rate=_rate([choice is None for game in games for choice in game.choices]),
         forced_rate=_rate([len(vote.actions) > 1 for vote in votes]),
+        empty_rate=fmean(game.empty_outputs / len(game.performances) for game in games),
         games=len(games),
         games_without_signal=sum(
             not any(e.advantage for e in game if e.actions) for game in examples

@@ -26,7 +26,7 @@ def micro_batches(
     Games share a micro-batch up to `fill` tokens, if that is less than the budget.
     A budget of 0 gives one sample a micro-batch.
     """
-    pieces = [(_size(piece), piece) for game in games if game for piece in _pieces(game, budget)]
+    pieces = [(size_of(piece), piece) for game in games if game for piece in _pieces(game, budget)]
     loads = [0] * ranks
     batches: list[list[MicroBatch]] = [[] for _ in range(ranks)]
     room: list[list[int]] = [[] for _ in range(ranks)]
@@ -45,7 +45,7 @@ def micro_batches(
 
 def _pieces(examples: Sequence[Example], budget: int) -> Iterator[Sequence[Example]]:
     """Halve until each piece fits, or is one sample. Scored votes on the same prompts are one."""
-    if _size(examples) > budget:
+    if size_of(examples) > budget:
         samples = [list(same) for _, same in groupby(examples, _scored_prompts)]
         if len(samples) > 1:
             for half in split_evenly(samples, 2):
@@ -59,6 +59,6 @@ def _scored_prompts(example: Example) -> object:
     return first.sequences if isinstance(first, Verdict) else id(example)
 
 
-def _size(examples: Sequence[Example]) -> int:
+def size_of(examples: Sequence[Example]) -> int:
     parts = (part for example in examples for part in (*example.actions, *example.lineups))
     return folded_size(sequence for part in parts for sequence in part.sequences)

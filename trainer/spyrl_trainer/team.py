@@ -35,6 +35,9 @@ class Team(Learner):
         report: Report = self._together("update", games)
         return report
 
+    def trial(self) -> None:
+        self._together("trial")
+
     def publish(self, folder: Path) -> None:
         self._together("publish", folder)
 

@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from sqlalchemy.exc import OperationalError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from spyrl_server.api import (
     comparisons,
@@ -26,6 +27,7 @@ from spyrl_server.api import (
 from spyrl_server.api.auth import identify, operator_only
 from spyrl_server.api.context import Context
 from spyrl_server.api.headers import SecurityHeaders
+from spyrl_server.corpus.limits import UPLOAD_BYTES
 from spyrl_server.errors import (
     ConflictError,
     ForbiddenError,
@@ -51,7 +53,7 @@ _STATUS = {
 def create_app(context: Context) -> FastAPI:
     app = FastAPIOffline(title="SpyRL", version=version("spyrl"), redoc_url=None)
     app.state.context = context
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(_with_body_limits)
     app.add_middleware(SecurityHeaders)
     for routes in (run, prometheus, documents, games, guests, trainer):
         app.include_router(routes.router, dependencies=[Depends(operator_only)])
@@ -79,6 +81,16 @@ def create_app(context: Context) -> FastAPI:
 
     app.mount("/web", StaticFiles(directory=shipped("web")))
     return app
+
+
+def _with_body_limits(app: ASGIApp) -> ASGIApp:
+    """An upload goes to disk as it comes, and only once the caller is known, so it can be large."""
+    usual, upload = (RequestBodyLimitMiddleware(app, n) for n in (MAX_BODY_BYTES, UPLOAD_BYTES))
+
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        await (upload if scope["path"] == documents.UPLOAD_PATH else usual)(scope, receive, send)
+
+    return limited
 
 
 def _answer(code: int, detail: str | None = None) -> Callable[[Request, Exception], JSONResponse]:

@@ -1,14 +1,27 @@
 """The corpus."""
 
-from fastapi import APIRouter, status
-from pydantic import BaseModel
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, status
+from pydantic import BaseModel, StringConstraints
 
 from spyrl_server.api.context import Id, Limit, Number, Server
-from spyrl_server.corpus.types import Document
+from spyrl_server.corpus import Source, file_source
+from spyrl_server.corpus.types import Document, Rejection
+from spyrl_server.errors import UserError
 from spyrl_server.records import DocumentRecord, Page
+from spyrl_server.store.imports import Imports
 from spyrl_server.text import Text
 
 router = APIRouter(prefix="/api/documents", tags=["documents"])
+
+UPLOAD_PATH = f"{router.prefix}/files"
+Name = Annotated[str, StringConstraints(min_length=1, max_length=500)]
+_ANY_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 class NewDocument(BaseModel):
@@ -17,6 +30,19 @@ class NewDocument(BaseModel):
 
 class Created(BaseModel):
     id: int
+
+
+class Uploaded(BaseModel):
+    added: int
+    rejected: int
+    rejections: list[Rejection]
+    """The first hundred."""
+
+
+class Totals(BaseModel):
+    training: int
+    held_out: int
+    rejected: int
 
 
 @router.get("")
@@ -32,6 +58,47 @@ def add_document(server: Server, new: NewDocument) -> Created:
     return Created(id=server.store.documents.add(Document(new.text, "upload")))
 
 
+@router.post("/files", openapi_extra={"requestBody": {"required": True, "content": _ANY_BYTES}})
+async def upload_file(
+    server: Server, request: Request, name: Name, field: Name | None = None
+) -> Uploaded:
+    """The body is the file, and the ending of `name` gives its format. It joins the next epoch."""
+    with NamedTemporaryFile(dir=server.config.run.dir.expanduser(), prefix=".upload-") as file:
+        try:
+            async for piece in request.stream():
+                await asyncio.to_thread(file.write, piece)
+            file.flush()
+        except OSError as error:
+            raise UserError(f"cannot store {name}: {error.strerror}") from error
+        source = file_source(Path(file.name), f"upload {name}", field or server.config.data.field)
+        return await asyncio.to_thread(_import, server.store.imports, replace(source, stamp=""))
+
+
+@router.get("/counts")
+def count_documents(server: Server) -> Totals:
+    return Totals(**vars(server.store.documents.counts()), rejected=server.store.imports.rejected())
+
+
+@router.get("/rejections")
+def list_rejections(
+    server: Server,
+    order: Literal["oldest", "newest"] = "oldest",
+    cursor: Number = None,
+    limit: Limit = 50,
+) -> Page[Rejection]:
+    """What was left out, and why."""
+    return server.store.imports.rejections(
+        cursor=cursor, limit=limit, newest_first=order == "newest"
+    )
+
+
 @router.get("/{document}")
 def get_document(server: Server, document: Id) -> DocumentRecord:
     return server.store.documents.get(document)
+
+
+def _import(imports: Imports, source: Source) -> Uploaded:
+    result = imports.add([source])
+    return Uploaded(
+        **vars(result), rejections=imports.rejections(source=source.name, limit=100).items
+    )

@@ -64,8 +64,10 @@ def _sources(entry: str, field: str | None) -> list[Source]:
     matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
     if not matches:
         raise UserError(f"data.paths: {entry} does not exist")
-    files = dict.fromkeys(file for match in matches for file in _files(Path(match)))
-    return [file_source(file, clean(str(file)), field) for file in files]
+    files: dict[str, Path] = {}
+    for file in (file for match in matches for file in _files(Path(match))):
+        files.setdefault(os.path.realpath(file), file)  # links can lead to one file by many paths
+    return [file_source(file, clean(str(file)), field) for file in files.values()]
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from random import Random
 from typing import Any
 
@@ -68,6 +69,12 @@ class Documents:
         with self._database.read() as rows:
             total = rows.select(documents, func.sum(func.length(documents.c.text)))
             return int(rows.run(total).scalar() or 0)
+
+    def fingerprint(self) -> str:
+        """The same for the same texts, in whatever files and order they came."""
+        with self._database.read() as rows:
+            digests = rows.select(documents, documents.c.digest).order_by(documents.c.digest)
+            return sha256(b"".join(rows.run(digests).scalars())).hexdigest()
 
     def get(self, document: int) -> DocumentRecord:
         with self._database.read() as rows:

@@ -43,13 +43,20 @@ class Imports:
         return total
 
     def rejections(
-        self, *, source: str | None = None, cursor: int | None = None, limit: int
+        self,
+        *,
+        source: str | None = None,
+        cursor: int | None = None,
+        limit: int,
+        newest_first: bool = False,
     ) -> Page[Rejection]:
         with self._database.read() as rows:
             query = rows.select(rejections)
             if source:
                 query = query.where(rejections.c.source == _hash(source))
-            found, after = page_of(rows, query, rejections.c.id, cursor=cursor, limit=limit)
+            found, after = page_of(
+                rows, query, rejections.c.id, cursor=cursor, limit=limit, newest_first=newest_first
+            )
         return Page(items=[Rejection(row["place"], row["reason"]) for row in found], next=after)
 
     def rejected(self) -> int:

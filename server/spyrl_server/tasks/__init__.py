@@ -2,16 +2,18 @@
 
 import re
 from functools import cache
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
-from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2 import StrictUndefined, Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import Field, ValidationError, model_validator
 
 from spyrl_server.config import GameConfig, Section
 from spyrl_server.errors import UserError, explain
 from spyrl_server.files import merged, named_or_path, read_yaml
+from spyrl_server.game.degrade import DEGRADATIONS
 from spyrl_server.game.types import MARKER, Role
 from spyrl_server.quality.overlap import ScoreName
 
@@ -26,7 +28,9 @@ class Task(Section):
     name: str
     opening: str = ""
     tag: str = "document"
-    degradation: Literal["span", "tail", "blank"] = "span"
+    degradation: str = "span"
+    degradation_code: str | None = None
+    """The text of the file that `degradation` names, so that a run holds its own copy."""
     game: GameConfig = GameConfig()
     plain: str
     """The task with no game in it: what the trained model is used with."""
@@ -61,51 +65,70 @@ class Task(Section):
         return self.before_document() + self.enclosable(document) + ending
 
     def plain_text(self, *, think: bool) -> str:
-        return _render(self.plain, think=think)
+        return self._render("plain", think=think)
 
     def perform_text(self, role: Role, *, players: int, think: bool, earlier: list[str]) -> str:
-        return _render(
-            self.perform, spy=role is Role.SPY, players=players, think=think, earlier=earlier
+        return self._render(
+            "perform", spy=role is Role.SPY, players=players, think=think, earlier=earlier
         )
 
     def vote_text(self, outputs: list[str], seat: int | None) -> str:
         """`seat` is the voter's own, where it votes from its own view."""
-        return _render(self.vote, players=len(outputs), outputs=outputs, seat=seat)
+        return self._render("vote", players=len(outputs), outputs=outputs, seat=seat)
 
     def match_text(self, output: str) -> str:
-        return _render(self.match, output=output)
+        return self._render("match", output=output)
 
     @model_validator(mode="after")
     def _templates_render(self) -> Self:
         sample = "a sample output"
-        try:
-            for think in (True, False):
-                self.plain_text(think=think)
-                for role in Role:
-                    self.perform_text(role, players=3, think=think, earlier=[sample])
-            shown = [self.vote_text([sample] * 3, seat) for seat in (None, 1)]
-            shown.append(self.match_text(sample))
-        except TemplateError as error:
-            raise ValueError(f"a template is broken: {error}") from error
-        if not all(sample in text for text in shown):
+        for think, role in product((True, False), Role):
+            self.plain_text(think=think)
+            self.perform_text(role, players=3, think=think, earlier=[sample])
+        shown = [self.vote_text([sample] * 3, seat) for seat in (None, 1)]
+        if not all(sample in text for text in [*shown, self.match_text(sample)]):
             raise ValueError("`vote` must show the outputs, and `match` the output")
         return self
+
+    @model_validator(mode="after")
+    def _degradation_is_known(self) -> Self:
+        if self.degradation_code is None and self.degradation not in DEGRADATIONS:
+            raise ValueError(f"degradation must be {', '.join(DEGRADATIONS)} or file.py:function")
+        return self
+
+    def _render(self, key: str, **fields: object) -> str:
+        try:
+            return _compiled(getattr(self, key)).render(marker=MARKER, **fields).strip()
+        except Exception as error:  # an expression can raise anything
+            given = ", ".join(["marker", *fields])
+            raise ValueError(f"`{key}` is broken: {error} (it gets {given})") from error
 
 
 def load_task(name: str) -> Task:
     """A shipped task or a file. With `extends`, it gives only what differs from a shipped one."""
     path = named_or_path(name, Path(__file__).parent, "task")
-    values = {"name": path.stem} | read_yaml(path)
+    values = {"name": path.stem} | _read(path)
     if base := values.pop("extends", None):
-        values = merged(read_yaml(named_or_path(str(base), Path(__file__).parent, "task")), values)
+        inherited = _read(named_or_path(str(base), Path(__file__).parent, "task"))
+        if "degradation" in values:
+            inherited.pop("degradation_code", None)
+        values = merged(inherited, values)
     try:
         return Task.model_validate(values)
     except ValidationError as error:
         raise UserError(f"{path}: {explain(error)}") from error
 
 
-def _render(template: str, **fields: object) -> str:
-    return _compiled(template).render(marker=MARKER, **fields).strip()
+def _read(path: Path) -> dict[str, Any]:
+    """With the code of a degradation, whose file is looked for beside the task's."""
+    values = read_yaml(path)
+    file = str(values.get("degradation")).rpartition(":")[0]
+    if file and "degradation_code" not in values:
+        try:
+            values["degradation_code"] = (path.parent / file).read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            raise UserError(f"{path}: cannot read its degradation: {error}") from error
+    return values
 
 
 @cache

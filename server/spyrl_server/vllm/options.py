@@ -34,9 +34,13 @@ def launch_options(config: Config, prompter: Prompter, replicas: int) -> dict[st
         "disable-uvicorn-access-log": True,
     }
     if rank := config.model.lora_rank:
-        room = min((size for size in _LORA_RANKS if size >= rank), default=rank)
-        options |= {"enable-lora": True, "max-lora-rank": room, "max-loras": 2}
+        options |= {"enable-lora": True, "max-lora-rank": lora_room(rank), "max-loras": 2}
     return options
+
+
+def lora_room(rank: int) -> int:
+    """vLLM allows only some sizes."""
+    return min((size for size in _LORA_RANKS if size >= rank), default=rank)
 
 
 def check_server(models: Any, info: Any, config: Config, prompter: Prompter) -> Served:

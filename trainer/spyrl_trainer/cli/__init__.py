@@ -25,7 +25,7 @@ ConfigName = Annotated[
     str,
     typer.Argument(
         metavar="CONFIG",
-        help="A YAML file, a run's folder, or one of demo, summarization, writing and math.",
+        help="A YAML file, a run's folder, or demo, summarization, writing, math, rubric.",
     ),
 ]
 Overrides = Annotated[
@@ -34,6 +34,22 @@ Overrides = Annotated[
 ]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
+    """Write a commented config, task and degradation to start from."""
+    from spyrl_trainer.cli import starting
+
+    starting.init(folder)
+
+
+@app.command()
+def inspect(config: ConfigName, overrides: Overrides = None, as_json: AsJson = False) -> None:
+    """Read the documents, and print counts, rejections and one game's prompts."""
+    from spyrl_trainer.cli import inspecting
+
+    inspecting.inspect(config, overrides or [], as_json=as_json)
 
 
 @app.command()
@@ -130,6 +146,26 @@ def report(
 
 
 @app.command()
+def export(
+    run: RunName,
+    target: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    overrides: Overrides = None,
+    checkpoint: Annotated[str, typer.Option(help="best, last, or a step.")] = "best",
+    detector: Annotated[bool, typer.Option("--detector", help="Not the performer.")] = False,
+    adapter: Annotated[bool, typer.Option("--adapter", help="Just the LoRA adapter.")] = False,
+    dtype: Annotated[
+        Literal["float32", "bfloat16"], typer.Option(help="bf16 rounds small updates away.")
+    ] = "float32",
+    as_json: AsJson = False,
+) -> None:
+    """Write a checkpoint as a Hugging Face model folder, and check it."""
+    from spyrl_trainer.cli import exporting
+
+    wanted = exporting.Wanted(target, checkpoint, detector, not adapter, dtype)
+    exporting.export(run, overrides or [], wanted, as_json=as_json)
+
+
+@app.command()
 def games(
     run: RunName,
     overrides: Overrides = None,
@@ -206,11 +242,9 @@ def _status_of(command: Callable[[], object]) -> int:
     try:
         command()
     except Exception as error:
-        from spyrl_server.errors import StoppedError, UserError
+        from spyrl_server.errors import StoppedError, UserError, first_cause
 
-        cause: BaseException = error
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
+        cause = first_cause(error)
         if not isinstance(cause, UserError | StoppedError):
             raise
         word, status = ("Error", MISTAKE) if isinstance(cause, UserError) else ("Stopped", STOPPED)

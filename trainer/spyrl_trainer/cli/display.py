@@ -1,6 +1,8 @@
 """Progress, on stderr: a live bar on a terminal, and a line for each update everywhere."""
 
 import logging
+import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_
 
 _RECENT_UPDATES = 10
 _QUIET_SECONDS = 10
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class _ConsoleHandler(logging.Handler):
@@ -27,7 +30,8 @@ class _ConsoleHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         console.print(
-            self.format(record), style="yellow" if record.levelno > logging.INFO else None
+            printable(self.format(record)),
+            style="yellow" if record.levelno > logging.INFO else None,
         )
 
 
@@ -35,6 +39,12 @@ def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_ConsoleHandler()])
     for package in ("spyrl_server", "spyrl_trainer"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def printable(text: str) -> str:
+    """Only what the terminal can show: no control characters, and nothing beyond its encoding."""
+    encoding = sys.stdout.encoding
+    return _CONTROL.sub(" ", text.encode(encoding, "replace").decode(encoding))
 
 
 @contextmanager
@@ -64,7 +74,8 @@ def progress(config: Config) -> Iterator[Callable[["State"], None]]:
             going = state.step < config.run.steps
             bars.update(task, completed=state.step, description=doing if going else "finishing")
             if state.history:
-                log.info("%s", _line(config, state))
+                fields = state.history[-1].metrics.model_dump(mode="json")
+                log.info("%s", _line(config, state), extra={"fields": fields})
 
         yield show
 
@@ -76,7 +87,7 @@ def _bars() -> Progress:
 
 
 def _line(config: Config, state: "State") -> str:
-    recent = [update.metrics for update in state.history[-_RECENT_UPDATES:]]
+    recent = state.metrics[-_RECENT_UPDATES:]
     last, seconds = recent[-1], sum(each.seconds for each in recent)
     left = timedelta(seconds=round(seconds / len(recent) * max(0, config.run.steps - last.step)))
     accuracy, chance = last.detection_accuracy, 1 / config.game.players

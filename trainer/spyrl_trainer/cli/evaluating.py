@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -120,8 +119,9 @@ class Evaluator:
             max_document_tokens=self._task.game.max_document_tokens,
             max_output_tokens=request.max_tokens or self._task.game.max_output_tokens,
         )
-        read = partial(benchmark.read, field=request.field)
-        self._questions = read_rows(request.data, read, request.limit)
+        self._questions = read_rows(
+            request.data, lambda fields: benchmark.read(fields, request.field), request.limit
+        )
         self._texts = [question.text for question in self._questions]
         self._passing: list[str] = []
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from spyrl_server.config import Config, DataConfig
+from spyrl_server.config import DataConfig
 from spyrl_server.corpus import Source, sources_of
 from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
@@ -19,18 +19,22 @@ log = logging.getLogger(__name__)
 _SHOWN = 5
 
 
-def import_documents(sources: list[Source], store: Store, *, needed: bool) -> None:
+def import_documents(
+    sources: list[Source], store: Store, *, needed: bool, listing: bool = True
+) -> None:
     with bar("Reading documents", sum(source.size for source in sources)) as advance:
         store.imports.add(sources, advance)
     counts, rejected = store.documents.counts(), store.imports.rejected()
     shown = [str(each) for each in store.imports.rejections(limit=_SHOWN).items]
-    if needed and counts.held_out and not counts.training:
+    if needed and listing and counts.held_out and not counts.training:
         raise UserError(
             f"no usable documents: all {counts.held_out} are held out. "
             "Add more, or lower data.held_out."
         )
-    if needed and not counts.training:
+    if needed and not counts.training + counts.held_out:
         raise UserError(f"no usable documents. {'; '.join(shown) or 'data.paths has no files'}")
+    if not listing:
+        return
     log.info("%d documents to play, and %d held out.", counts.training, counts.held_out)
     if rejected:
         log.warning("%d left out (`spyrl inspect` lists all):\n  %s", rejected, "\n  ".join(shown))
@@ -42,14 +46,14 @@ def need_documents(data: DataConfig) -> None:
 
 
 @contextmanager
-def scratch_store(settings: Settings) -> Iterator[Store]:
+def scratch_store(settings: Settings, *, listing: bool = True) -> Iterator[Store]:
     """The documents as a run would hold them, in a folder that is removed afterwards."""
-    config: Config = settings.on_one_machine().config
+    config = settings.on_one_machine().config
     need_documents(config.data)
     sources = sources_of(config.data)
     with TemporaryDirectory(prefix="spyrl-") as path:
         folder = RunFolder(Path(path))
         folder.claim()
         with open_store(config, folder, writing=True) as store:
-            import_documents(sources, store, needed=True)
+            import_documents(sources, store, needed=True, listing=listing)
             yield store

@@ -103,21 +103,18 @@ async def _play(
 
 
 def _project(config: Config, own: Round, games: list[Game], corpus_bytes: int) -> Projection:
-    from spyrl_trainer.model.network import trained_parameters
-
     total = config.run.steps * config.train.games_per_step
     # A game's tokens are dropped once no checkpoint that is kept can need them.
     window = (config.run.keep_checkpoints + 1) * config.run.checkpoint_every
     with_tokens = min(total, (window + config.train.max_staleness) * config.train.games_per_step)
     stored = total * fmean(map(_record_bytes, games))
     stored += with_tokens * fmean(len(game.rollout.encode()) for game in games)
-    weights = weights_bytes(config, trained_parameters(config.model))
     return Projection(
         play_seconds=total * own.seconds / own.games,
         update_seconds=None
         if config.server.players_url
         else total * _update_seconds(config, games),
-        disk_bytes=round(corpus_bytes + stored + weights),
+        disk_bytes=round(corpus_bytes + stored + weights_bytes(config)),
     )
 
 

@@ -14,6 +14,7 @@ from spyrl_server.links import local_url
 from spyrl_server.settings import Settings, load_settings, saved_run
 from spyrl_trainer.cli.display import start_logging
 from spyrl_trainer.cli.importing import need_documents
+from spyrl_trainer.cli.logs import logged
 from spyrl_trainer.cli.serving import prepare_server
 from spyrl_trainer.compute import Compute
 
@@ -40,10 +41,10 @@ def run(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
 
         async def main(learner: "Learner") -> None:
             stop = _stop_on_signal()
-            async with server.running(stop) as url:
+            async with logged(folder, "run"), server.running(stop) as url:
                 await training.train(settings, folder, learner, compute, url, stop, as_json=as_json)
 
-        with training.learner_for(settings.config, compute) as learner:
+        with training.learner_for(settings.config, folder, compute) as learner:
             asyncio.run(main(learner))
 
 
@@ -54,7 +55,7 @@ def serve(name: str, overrides: Sequence[str], *, show_token: bool = True) -> No
 
         async def main() -> None:
             stop = _stop_on_signal()
-            async with server.running(stop, show_token=show_token):
+            async with logged(folder, "server"), server.running(stop, show_token=show_token):
                 await stop.wait()
 
         asyncio.run(main())
@@ -74,9 +75,12 @@ def train(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
             if await _server_has_started(folder, stop):
                 folder.check(settings)
                 url = config.train.server_url or local_url(config.server.host, config.server.port)
-                await training.train(settings, folder, learner, compute, url, stop, as_json=as_json)
+                async with logged(folder, "trainer"):
+                    await training.train(
+                        settings, folder, learner, compute, url, stop, as_json=as_json
+                    )
 
-        with training.learner_for(config, compute) as learner:
+        with training.learner_for(config, folder, compute) as learner:
             asyncio.run(main(learner))
 
 

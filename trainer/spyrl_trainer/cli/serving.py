@@ -27,6 +27,7 @@ from spyrl_server.referee import Referee
 from spyrl_server.runner import Runner
 from spyrl_server.settings import Settings
 from spyrl_server.store import Store, open_store
+from spyrl_server.table import deal_for
 from spyrl_server.vllm.options import launch_options
 from spyrl_server.vllm.players import VllmPlayers
 from spyrl_server.vocabulary import Vocabulary
@@ -34,6 +35,8 @@ from spyrl_trainer.cli.importing import import_documents
 from spyrl_trainer.compute import Compute
 
 log = logging.getLogger(__name__)
+
+_TRIED_DEALS = 16
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ def prepare_server(
                 if not folder.started:
                     store.imports.clear()  # a start that failed may have read other files
                 import_documents(sources, store, needed=for_training or bool(config.data.paths))
+            for document in store.documents.sample(_TRIED_DEALS):  # a user's function may fail
+                deal_for(prompter, document.text, mask=config.game.mask, seed=0, game=document.id)
             players = players_for(config, prompter, folder.run_id, compute)
             yield Server(settings, folder, store, prompter, players, listener)
 

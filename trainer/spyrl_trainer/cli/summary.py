@@ -6,16 +6,17 @@ from pathlib import Path
 from shutil import which
 
 from spyrl_server.quality.audits import Finding
+from spyrl_trainer.cli.display import printable
 from spyrl_trainer.evaluation.summary import Summary
 
 
-def print_summary(summary: Summary) -> None:
+def print_summary(summary: Summary, ending: str | None) -> None:
     phases = ", ".join(f"{count} {phase}" for phase, count in summary.updates.items())
     print(
         f"\nTrained {summary.step} of {summary.steps} updates" + (f": {phases}." if phases else ".")
     )
-    if summary.step < summary.steps:
-        print("The run is saved. The same command resumes it.")
+    if ending:
+        print(ending)
     if (first := summary.detection_before) and (last := summary.detection_after):
         print(f"\nDetection accuracy (chance is {summary.chance:.0%})")
         print(f"  before  {first.accuracy:4.0%}  over the first {first.games} games")
@@ -25,17 +26,20 @@ def print_summary(summary: Summary) -> None:
         print("\nAudits")
         for audit in summary.audits:
             finding = "FIRED" if audit.finding is Finding.FIRED else audit.finding
-            print(f"  {finding:<7}{audit.name}: {one_line(audit.detail)}")
+            print(f"  {finding:<7}{audit.name}: {_one_line(audit.detail)}")
     elif summary.audits:
         print(f"\nNo audits yet: {summary.audits[0].detail}.")
     for example in summary.examples:
         print()
         for label, text in example:
-            print(f"  {label:<9}{one_line(text)}")
+            print(f"  {label:<9}{_one_line(text)}")
     if summary.model:
         print(f"\nThe last performer is in {summary.model}")
-        for purpose, command in {"Reopen the run": "serve", "Write its report": "report"}.items():
-            print(f"{purpose} with: {shlex.join([_program(), command, str(summary.run)])}")
+        run = shlex.quote(str(summary.run))
+        print(f"Reopen the run with:   {_program()} serve {run}")
+        print(f"Write its report with: {_program()} report {run}")
+        if summary.best or not summary.held_out:
+            print(f"Export the model with: {_program()} export {run} my-model")
 
 
 def _print_held_out(summary: Summary) -> None:
@@ -57,11 +61,8 @@ def _print_held_out(summary: Summary) -> None:
         print("No checkpoint scores above the starting model.")
 
 
-def one_line(text: str) -> str:
-    """Only what the terminal can show: no control characters, and nothing beyond its encoding."""
-    encoding = sys.stdout.encoding
-    text = text.encode(encoding, "replace").decode(encoding)
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+def _one_line(text: str) -> str:
+    line = " ".join(printable(text).split())
     return line if len(line) <= 240 else line[:237] + "..."
 
 
@@ -70,4 +71,6 @@ def _program() -> str:
     path = Path(sys.argv[0])
     if path.name != "spyrl" or which("spyrl") == str(path):
         return "spyrl"
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return shlex.quote(
+        str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    )

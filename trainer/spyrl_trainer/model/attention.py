@@ -50,7 +50,8 @@ def by_products(
     """The same. The CPU's fused kernel multiplies in fp32, at under half the speed of bf16."""
     _, heads, tokens, width = query.shape
     grouped = query[0].unflatten(0, (key.size(1), -1)).transpose(1, 2).contiguous() * scale
-    result: Tensor = _Products.apply(tiles, grouped, key[0].contiguous(), value[0].contiguous())
+    keys, values = key[0].contiguous(), value[0].contiguous()
+    result: Tensor = _Products.apply(tiles, grouped, keys, values)  # type: ignore[no-untyped-call]
     return result.transpose(0, 1).reshape(1, tokens, heads, width)
 
 

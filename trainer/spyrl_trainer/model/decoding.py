@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from random import Random
+from statistics import mode
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from spyrl_server.players import Prompt
 from spyrl_server.prefixes import folded_size
 from spyrl_server.rollout import Reply
 from spyrl_trainer.model.network import Network
+from spyrl_trainer.model.recall import Prefix, Recall
 from spyrl_trainer.model.tree import Tree, additive
 
 
@@ -42,18 +44,24 @@ def cache_size(prompts: Sequence[Prompt]) -> int:
 
 
 def decode(
-    network: Network, games: Sequence[Sequence[Row]], temperature: float, stop: Callable[[], bool]
+    network: Network,
+    games: Sequence[Sequence[Row]],
+    temperature: float,
+    stop: Callable[[], bool],
+    recall: Recall,
 ) -> None:
-    """Complete every row, unless `stop` says to give up."""
+    """Complete every row, unless `stop` says to give up. Each game leaves its commonest prompt."""
     rows = [row for game in games for row in game]
     if network.why_rows:
         for row in rows:
             _decode_alone(network, row, temperature, stop)
         return
-    tree = network.tree([row.prompt.tokens for row in rows])
+    prompts = [row.prompt.tokens for row in rows]
+    tree = network.tree(prompts, recall.take(prompts))
     cache = _Cache(tree, games, network)
     hidden = network.hidden(tree.tokens, tree.positions, cache.prefill)
-    hidden = hidden[[tree.paths[row.prompt.tokens][-1] for row in rows]]
+    hidden = hidden[tree.rows((prompt, 1) for prompt in prompts)]
+    recall.keep(cache.commonest)
     while not stop():
         _sample(rows, linear(hidden, network.head.weight), temperature)
         rows = [row for row in rows if not row.done]
@@ -105,15 +113,20 @@ class _Cache:
         mask = additive(torch.from_numpy(visible).to(self._device), network.dtype)
         self._mask = mask.repeat_interleave(repeats, 1)[:, None]
         self._layers: list[Tensor] = []
+        self.commonest = [Prefix(mode(row.prompt.tokens for row in game), []) for game in games]
 
     def prefill(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
-        states = torch.cat([key, value])[:, :, self._sources].transpose(1, 2)
+        key, value = self._tree.completed(layer, key, value)
+        both = torch.cat([key, value])
+        for prefix in self.commonest:
+            prefix.layers.append(both[:, :, self._tree.paths[prefix.sequence]])
+        states = both[:, :, self._sources].transpose(1, 2)
         stored = states.new_empty(*states.shape[:3], self._mask.size(-1), states.size(-1))
         stored[:, :, :, : self._used] = states
         self._layers.append(stored)
-        return self._tree(layer, query, key, value, scale)
+        return self._tree.attend(query, key, value, scale)
 
     def advance(self, rows: Sequence[Row]) -> None:
         """Make room for one more token of each of these rows, and let go of finished games."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
@@ -19,6 +18,7 @@ from spyrl_server.players import adapter_for
 from spyrl_server.prefixes import Tokens
 from spyrl_server.vocabulary import cannot_fetch
 from spyrl_trainer.model.head import Head, Query, logprobs_of
+from spyrl_trainer.model.recall import Prefix
 from spyrl_trainer.model.tree import ATTENTION, Attend, Tree, why_not_a_tree
 
 
@@ -49,12 +49,20 @@ class Network(nn.Module):
         self.all_trained = {n: each for own in self.trained.values() for n, each in own.items()}
         self.use(self.adapters[0])
 
-    def forward(self, queries: Sequence[Query], temperature: float) -> Tensor:
+    def forward(
+        self, queries: Sequence[Query], temperature: float, known: Sequence[Prefix] = ()
+    ) -> Tensor:
         """The answers end to end, since ZeRO-3 needs every rank to return as many tensors."""
-        return (self._row_by_row if self.why_rows else self._by_tree)(queries, temperature)
+        if self.why_rows:
+            return self._row_by_row(queries, temperature)
+        tree = self.tree([query.context for query in queries], known)
+        hidden = self.hidden(tree.tokens, tree.positions, tree)
+        wanted = tree.rows((query.context, query.positions) for query in queries)
+        answers: Tensor = self.head(hidden[wanted], queries, temperature)
+        return answers
 
-    def tree(self, sequences: Sequence[Tokens]) -> Tree:
-        return Tree(sequences, self.device, self.dtype, fuse=self.fuse)
+    def tree(self, sequences: Sequence[Tokens], known: Sequence[Prefix]) -> Tree:
+        return Tree(sequences, known, self.device, self.dtype, fuse=self.fuse)
 
     def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
         """The last layer's state for each token of one packed row."""
@@ -85,13 +93,6 @@ class Network(nn.Module):
                 vars(module)["attention_dropout"] = 0.0
         if gradient_checkpointing:
             self.model.activation_checkpointing_enable()
-
-    def _by_tree(self, queries: Sequence[Query], temperature: float) -> Tensor:
-        tree = self.tree([query.context for query in queries])
-        wanted = np.concatenate([tree.paths[q.context][-q.positions :] for q in queries])
-        hidden = self.hidden(tree.tokens, tree.positions, tree)[torch.from_numpy(wanted)]
-        answers: Tensor = self.head(hidden, queries, temperature)
-        return answers
 
     def _row_by_row(self, queries: Sequence[Query], temperature: float) -> Tensor:
         """The model's own forward pass, once for each distinct context."""
@@ -125,11 +126,17 @@ class Network(nn.Module):
 
 
 def answers_to(
-    network: nn.Module, queries: Sequence[Query], temperature: float = 1.0
+    network: nn.Module,
+    queries: Sequence[Query],
+    temperature: float = 1.0,
+    known: Sequence[Prefix] = (),
 ) -> list[Tensor]:
-    """An answer for each query. One that is asked twice is computed once."""
+    """An answer for each query. One that is asked twice is computed once.
+
+    `known` is for restricted queries, which read only their last position.
+    """
     distinct = list(dict.fromkeys(queries))
-    parts = network(distinct, temperature).split([len(query.tokens) for query in distinct])
+    parts = network(distinct, temperature, known).split([len(query.tokens) for query in distinct])
     answers = dict(zip(distinct, parts, strict=True))
     return [answers[query] for query in queries]
 
@@ -137,7 +144,10 @@ def answers_to(
 def trained_parameters(config: ModelConfig) -> int:
     """How many there would be, counted without loading any."""
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(config.name))
+        try:
+            model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(config.name))
+        except (OSError, ValueError) as error:
+            raise cannot_fetch(config.name, error) from error
         if not config.lora_rank:
             return int(model.num_parameters())
         names = list({adapter_for(config, stage) for stage in Stage})

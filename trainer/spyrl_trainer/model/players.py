@@ -18,6 +18,7 @@ from spyrl_trainer.compute import Compute
 from spyrl_trainer.model.decoding import Row, cache_size, decode
 from spyrl_trainer.model.head import Query
 from spyrl_trainer.model.network import Network, answers_to
+from spyrl_trainer.model.recall import Recall
 from spyrl_trainer.model.weights import read_weights
 
 _BATCH_TOKENS = {"cpu": 2**15, "cuda": 2**17}
@@ -49,6 +50,7 @@ class LocalPlayers:
         self._network = Network(config.model)
         self._budget = config.server.batch_tokens or _BATCH_TOKENS[self._network.device.type]
         self._version: int | None = None
+        self._recalls: dict[str | None, Recall] = {}
         self._waiting: list[_Request] = []
         self._worker: asyncio.Task[None] | None = None
         self._closed = False
@@ -122,19 +124,27 @@ class LocalPlayers:
         if version is None:
             raise PlayersDownError("the players hold no weights")
         self._network.use(kind.adapter)
+        recall = self._recalls[kind.adapter]
         if kind.allowed is None:
             games = [[Row(prompt, self._end_tokens) for prompt in each.prompts] for each in batch]
             decode(
-                self._network, games, kind.temperature, lambda: self._closed or not _awaited(batch)
+                self._network,
+                games,
+                kind.temperature,
+                lambda: self._closed or not _awaited(batch),
+                recall,
             )
             return [[row.reply(version) for row in game] for game in games]
         queries = [Query(p, kind.allowed, restricted=True) for each in batch for p in each.prompts]
-        logits = torch.stack(answers_to(self._network, queries))
+        known = recall.take(query.context for query in queries)
+        logits = torch.stack(answers_to(self._network, queries, known=known))
         rows = iter((logits / kind.temperature).log_softmax(1).tolist())
         return [Odds([next(rows) for _ in each.prompts], version) for each in batch]
 
     def _load(self, policy: Policy) -> None:
         self._version = None
+        adapters = self._network.adapters
+        self._recalls = {adapter: Recall(self._budget // len(adapters)) for adapter in adapters}
         if policy.weights:
             try:
                 read_weights(self._network, policy.weights)

@@ -10,6 +10,7 @@ from transformers import AttentionInterface, PreTrainedConfig
 
 from spyrl_server.prefixes import Tokens, fold
 from spyrl_trainer.model.attention import Tile, by_products, fused
+from spyrl_trainer.model.recall import Prefix
 
 ATTENTION = "spyrl"
 
@@ -18,7 +19,7 @@ EXACT_MODELS = frozenset({"llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm
 _LONG_BRANCH = 256
 
 _Run: TypeAlias = tuple[int, int, bool]
-"""Where it starts and stops, and whether it is one chain of tokens."""
+"""The rows at which it starts and stops, and whether it is one whole branch."""
 
 
 class Attend(Protocol):
@@ -41,10 +42,19 @@ def why_not_a_tree(config: PreTrainedConfig) -> str | None:
 
 
 class Tree:
-    """Sequences laid out depth first, so a token's descendants are the run right after it."""
+    """Sequences laid out depth first, so a token's descendants are the run right after it.
+
+    The model is given a row for each token, but for those whose keys and values are `known`.
+    """
 
     def __init__(
-        self, sequences: Iterable[Tokens], device: torch.device, dtype: torch.dtype, *, fuse: bool
+        self,
+        sequences: Iterable[Tokens],
+        known: Sequence[Prefix],
+        device: torch.device,
+        dtype: torch.dtype,
+        *,
+        fuse: bool,
     ) -> None:
         branches = fold(sequences)
         tokens = np.concatenate([branch.rest for branch in branches.values()])
@@ -59,19 +69,46 @@ class Tree:
             )
             depth[start:size] = np.arange(branch.shared, len(sequence))
             subtree_end[path] = size
-        self.tokens, self.positions = (
-            torch.from_numpy(row).to(device)[None] for row in (tokens, depth)
+
+        fresh = np.ones(size, dtype=bool)
+        self._known = [(each, self.paths[each.sequence][: each.length]) for each in known]
+        for _, places in self._known:
+            fresh[places] = False
+        fresh[[path[-1] for path in self.paths.values()]] = True
+        self._rows = fresh.cumsum() - 1
+        self.tokens, self.positions, self._fresh = (
+            torch.from_numpy(row[fresh]).to(device)[None]
+            for row in (tokens, depth, np.arange(size))
         )
 
         self._attention = fused if fuse else by_products
-        lengths = [len(branch.rest) for branch in branches.values()]
+        starts = np.cumsum([0, *(len(branch.rest) for branch in branches.values())])
+        lengths = np.add.reduceat(fresh, starts[:-1], dtype=int).tolist()
+        runs = _long_runs(lengths) if fuse else _cached_runs(depth[fresh])
         ends = torch.from_numpy(subtree_end).to(device)
-        runs = _long_runs(lengths) if fuse else _cached_runs(depth)
-        self._tiles = [_tile(ends, *run, dtype) for run in runs]
+        self._tiles = [_tile(ends, self._fresh[0], run, dtype) for run in runs]
 
     def __call__(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
     ) -> Tensor:
+        return self.attend(query, *self.completed(layer, key, value), scale)
+
+    def rows(self, ends: Iterable[tuple[Tokens, int]]) -> Tensor:
+        """Those of so many of each sequence's last tokens."""
+        places = np.concatenate([self.paths[sequence][-count:] for sequence, count in ends])
+        return torch.from_numpy(self._rows[places])
+
+    def completed(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows' keys and values, with the known ones in their places."""
+        if not self._known:
+            return key, value
+        whole = key.new_empty(2, key.size(1), len(self._rows), key.size(3))
+        for prefix, places in self._known:
+            whole[:, :, places] = prefix.layers[layer]
+        whole[:, :, self._fresh[0]] = torch.cat([key, value])
+        return whole[:1], whole[1:]
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         return self._attention(self._tiles, query, key, value, scale)
 
 
@@ -105,14 +142,16 @@ def _cached_runs(depth: np.ndarray) -> Iterator[_Run]:
         start = stop
 
 
-def _tile(subtree_end: Tensor, start: int, stop: int, chain: bool, dtype: torch.dtype) -> Tile:
+def _tile(subtree_end: Tensor, fresh: Tensor, run: _Run, dtype: torch.dtype) -> Tile:
+    first, end, one_branch = run
+    queries = fresh[first:end, None]
+    start, stop = int(queries[0]), int(queries[-1]) + 1
     keys = (subtree_end[:stop] > start).nonzero().squeeze(1)
     mask = None
-    if not chain:
-        queries = torch.arange(start, stop, device=keys.device)[:, None]
+    if not (one_branch and stop - start == len(queries)):
         last = keys[(keys >= start) | (subtree_end[keys] < stop)]  # the rest are everyone's
         mask = additive((last <= queries) & (queries < subtree_end[last]), dtype)
-    return Tile(slice(start, stop), slice(stop) if len(keys) == stop else keys, len(keys), mask)
+    return Tile(slice(first, end), slice(stop) if len(keys) == stop else keys, len(keys), mask)
 
 
 def _attention(

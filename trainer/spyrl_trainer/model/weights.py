@@ -29,11 +29,15 @@ def write_weights(network: Network, tensors: Mapping[str, Tensor], folder: Path)
             }
             save_file({**tensors, **tied}, folder / MODEL_FILE, {"format": "pt"})
         else:
-            model.peft_config[adapter].save_pretrained(folder / adapter)
-            own = get_peft_model_state_dict(
-                model, dict(tensors), adapter_name=adapter, save_embedding_layers=False
-            )
-            save_file(own, folder / adapter / ADAPTER_FILE, {"format": "pt"})
+            write_adapter(network, adapter, tensors, folder / adapter)
+
+
+def write_adapter(network: Network, name: str, tensors: Mapping[str, Tensor], folder: Path) -> None:
+    network.model.peft_config[name].save_pretrained(folder)
+    own = get_peft_model_state_dict(
+        network.model, dict(tensors), adapter_name=name, save_embedding_layers=False
+    )
+    save_file(own, folder / ADAPTER_FILE, {"format": "pt"})
 
 
 @torch.no_grad()

@@ -1,0 +1,107 @@
+"""Every command that loads no model, on a small and a large input.
+
+python -m benchmarks.commands FOLDER [--documents 100000]
+"""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+from random import Random
+
+import typer
+
+from spyrl_server.corpus import demo
+
+_SPYRL = str(Path(sys.executable).with_name("spyrl"))
+_IMPORT = """
+import sys
+from spyrl_server.corpus import sources_of
+from spyrl_server.folder import RunFolder
+from spyrl_server.settings import load_settings
+from spyrl_server.store import open_store
+from spyrl_trainer.cli.importing import import_documents
+
+config = load_settings("demo", sys.argv[1:]).config
+folder = RunFolder(config.run.dir)
+folder.claim()
+with open_store(config, folder, writing=True) as store:
+    import_documents(sources_of(config.data), store, needed=True)
+"""
+"""The first step of `spyrl run`, without the model that comes after it."""
+
+
+def timed(title: str, *command: object) -> None:
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise SystemExit(f"{title} failed")
+    seconds = time.perf_counter() - start
+    print(f"| {title} | {seconds:.2f} s | {usage.ru_maxrss / 1000:.0f} MB |", flush=True)
+
+
+def write_documents(path: Path, count: int) -> None:
+    random, reports = Random(0), demo.reports()
+    bodies = [json.dumps(" ".join(random.sample(reports, 80))[:10_000])[1:] for _ in range(500)]
+    with path.open("w") as file:
+        file.writelines(f'{{"text": "{n}. {bodies[n % 500]}}}\n' for n in range(count))
+
+
+def write_answers(path: Path, count: int) -> None:
+    random, reports = Random(0), demo.reports()
+    with path.open("w") as file:
+        for n in range(count):
+            gold, output = (" ".join(random.sample(reports, 15)) for _ in range(2))
+            row = {"question": "?", "answer": str(n), "summary": gold}
+            file.write(json.dumps(row | {"output": rf"{output} \boxed{{{n}}}"}) + "\n")
+
+
+def store_games(run: Path, count: int) -> None:
+    """In a process of its own: a child's peak memory starts at what its parent holds."""
+    process = multiprocessing.get_context("spawn").Process(target=_store_games, args=(run, count))
+    process.start()
+    process.join()
+
+
+def _store_games(run: Path, count: int) -> None:
+    from benchmarks import server
+
+    async def play() -> None:
+        async with server.played(run, 800, 1) as (store, _):
+            server.fill(store, 1, count)
+
+    with redirect_stdout(sys.stderr):
+        asyncio.run(play())
+
+
+def main(folder: Path, documents: int = 100_000) -> None:
+    folder.mkdir(parents=True)
+    print("| Command | Time | Peak memory |\n|---|---|---|")
+    timed("`--help`", _SPYRL, "--help")
+    timed("`init`", _SPYRL, "init", folder / "new")
+    for count in (documents // 10, documents):
+        write_documents(data := folder / f"{count}.jsonl", count)
+        places = f"data.paths={data}", f"run.dir={folder / str(count)}"
+        for title in (f"Importing {count:,} documents of 10 KB", "Importing them again"):
+            timed(title, sys.executable, "-c", _IMPORT, *places)
+        timed("`inspect` on them", _SPYRL, "inspect", "demo", places[0])
+    for count in (20, 500):
+        write_answers(data := folder / "answers.jsonl", count)
+        for kind in ("rouge", "math"):
+            options = "--data", data, "--outputs", data, "--field", "question"
+            timed(f"`eval {kind}`, {count} outputs of 400 words", _SPYRL, "eval", kind, *options)
+    for count in (256, 10_240):
+        run = folder / f"games-{count}"
+        store_games(run, count)
+        for command in ("games", "report"):
+            timed(f"`{command}`, {count:,} games of 800 tokens", _SPYRL, command, run)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,134 @@
+"""One side of one comparison. `benchmarks.speed` runs each in a process of its own."""
+
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+import spyrl_vllm
+from benchmarks.shapes import Shape
+from spyrl_server.folder import RunFolder
+from spyrl_server.game.types import Stage
+from spyrl_server.players import Players, Policy
+from spyrl_server.prompts import Prompter
+from spyrl_server.rollout import Reply
+from spyrl_server.table import Table, deal_for
+from spyrl_trainer.cli import programs
+from spyrl_trainer.cli.serving import players_for, prompter_for, vllm_config
+from spyrl_trainer.compute import Compute
+from spyrl_trainer.metrics import read_log
+
+
+def our_end_to_end(shape: Shape) -> float:
+    """Through `spyrl run`: the server, the database and the reload all count."""
+    with TemporaryDirectory() as folder:
+        data, run = Path(folder, "documents.json"), Path(folder, "run")
+        data.write_text(json.dumps(shape.documents()))
+        places = [f"run.dir={run}", f"data.paths={data}", "data.held_out=0", "server.port=0"]
+        overrides = [*shape.overrides(), *places, "run.steps=2", "train.trial=false"]
+        programs.run(shape.task, overrides, as_json=True)
+        return sum(update.seconds for update in read_log(RunFolder(run).metrics))
+
+
+def our_update(shape: Shape) -> float:
+    from spyrl_trainer.learner import Learner
+
+    learner, games = Learner(shape.settings().config), [shape.played(stage) for stage in Stage]
+    start = time.perf_counter()
+    for own in games:
+        learner.update(own)  # it reads its loss back, so a GPU has finished too
+    return time.perf_counter() - start
+
+
+def our_sampling(shape: Shape, url: str = "null") -> float:
+    settings = shape.settings(f"server.players_url={url}")
+    return _sampling(
+        shape, lambda prompter: players_for(settings.config, prompter, "speed", Compute())
+    )
+
+
+def trl_end_to_end(shape: Shape) -> float:
+    from benchmarks import peer
+
+    return peer.end_to_end(shape)
+
+
+def trl_update(shape: Shape) -> float:
+    from benchmarks import peer
+
+    return peer.update(shape)
+
+
+def generate_sampling(shape: Shape) -> float:
+    from benchmarks import peer
+
+    return _sampling(
+        shape, lambda p: peer.GeneratePlayers(peer.load(shape), p.vocabulary.end_tokens)
+    )
+
+
+def vllm_sampling(shape: Shape) -> float:
+    """The program is the one that SPEED_VLLM names."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(spyrl_vllm.__file__).parents[1]),
+        "VLLM_SERVER_DEV_MODE": "1",
+        "VLLM_HOST_IP": "127.0.0.1",
+        "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
+        "VLLM_CPU_KVCACHE_SPACE": "2",
+        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+        "VLLM_NO_USAGE_STATS": "1",
+    }
+    with TemporaryDirectory() as folder:
+        options, url = Path(folder, "vllm.yaml"), f"http://127.0.0.1:{port}"
+        options.write_text(vllm_config(shape.settings(), 1))
+        command = [os.environ["SPEED_VLLM"], "serve", "--config", str(options), "--enforce-eager"]
+        with subprocess.Popen(
+            [*command, "--host=127.0.0.1", f"--port={port}"], env=environment, stdout=sys.stderr
+        ) as vllm:
+            try:
+                while vllm.poll() is None and not _answers(url):
+                    time.sleep(1)
+                return our_sampling(shape, url)
+            finally:
+                vllm.terminate()
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def _sampling(shape: Shape, make: Callable[[Prompter], Players]) -> float:
+    """Seconds for a thousand tokens of the performing stage, prefill included."""
+    prompter = prompter_for(shape.settings())
+    players = make(prompter)
+
+    async def tokens(number: int, text: str) -> int:
+        deal = deal_for(prompter, text, mask=prompter.game.mask, seed=0, game=number)
+        moves = await Table(prompter, players, game=number, seed=0).perform_all(deal)
+        return sum(len(a.tokens) for move in moves for a in move.actions if isinstance(a, Reply))
+
+    async def main() -> float:
+        await players.load(Policy(0, None))
+        await tokens(0, "To warm up.")
+        start, texts = time.perf_counter(), shape.documents()[: shape.games]
+        counts = await asyncio.gather(*(tokens(*each) for each in enumerate(texts)))
+        return 1000 * (time.perf_counter() - start) / sum(counts)
+
+    return asyncio.run(main())
+
+
+if __name__ == "__main__":
+    print(f"\n{globals()[sys.argv[1]](Shape(**json.loads(sys.argv[2])))}")

@@ -1,0 +1,169 @@
+"""The peer: TRL's GRPOTrainer, playing our game with transformers' `generate`.
+
+It has every advantage that we could find: bf16 weights with no fp32 masters, no gradient
+checkpointing, no pass for old log-probabilities, no loss on a forced vote, no database, no saving.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from datasets import Dataset
+from transformers import AutoModelForCausalLM, TrainerCallback
+from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
+
+from benchmarks.shapes import PLAYERS, Shape
+from spyrl_server.game.rewards import score
+from spyrl_server.game.types import Stage
+from spyrl_server.moves import outputs_of, rollout_of
+from spyrl_server.players import Ask, Odds, Policy, Prompt
+from spyrl_server.prefixes import Tokens
+from spyrl_server.rollout import Reply, Sample
+from spyrl_server.table import Table, deal_for
+from spyrl_trainer.cli.serving import prompter_for
+from spyrl_trainer.model.network import pick_device, pick_dtype
+
+_STAGES = (Stage.DETECTION, Stage.PERFORMING)
+_LONG_ROW = 2000
+"""Five longer rows at once are no faster than one, and take five times the memory."""
+
+
+class GeneratePlayers:
+    """All games' prompts in one left-padded batch."""
+
+    def __init__(self, model: Any, end_tokens: frozenset[int]) -> None:
+        self._model, self._ends = model, sorted(end_tokens)
+        self._waiting: list[Prompt] = []
+        self._replies: dict[Prompt, Reply] = {}
+
+    async def load(self, policy: Policy) -> None:
+        """It samples from the trainer's own model."""
+
+    async def write(self, ask: Ask, prompts: Sequence[Prompt], temperature: float) -> list[Reply]:
+        self._waiting += prompts
+        await asyncio.sleep(0.05)
+        if batch := self._waiting:
+            self._waiting = []
+            self._replies |= zip(batch, self._generate(batch, temperature), strict=True)
+        return [self._replies.pop(prompt) for prompt in prompts]
+
+    async def weigh(
+        self, ask: Ask, prompts: Sequence[Tokens], allowed: Tokens, temperature: float
+    ) -> Odds:
+        with torch.no_grad():
+            rows = [torch.tensor([prompt], device=self._model.device) for prompt in prompts]
+            logits = [self._model(row, logits_to_keep=1, use_cache=False).logits[0] for row in rows]
+        chosen = torch.cat(logits)[:, list(allowed)].float()
+        return Odds((chosen / temperature).log_softmax(1).tolist(), 0)
+
+    async def close(self) -> None:
+        """Nothing is ever in hand."""
+
+    def _generate(self, prompts: Sequence[Prompt], temperature: float) -> list[Reply]:
+        width = max(len(prompt.tokens) for prompt in prompts)
+        rows = [(-1,) * (width - len(prompt.tokens)) + prompt.tokens for prompt in prompts]
+        ids = torch.tensor(rows, device=self._model.device)
+        written = self._model.eval().generate(
+            input_ids=ids.clamp(min=0),
+            attention_mask=ids >= 0,
+            max_new_tokens=prompts[0].max_tokens,
+            do_sample=True,
+            temperature=temperature,
+            top_k=0,
+            eos_token_id=self._ends,
+            pad_token_id=self._ends[0],
+            use_cache=True,
+        )
+        replies = []
+        for prompt, row in zip(prompts, written[:, width:].tolist(), strict=True):
+            count = next((n for n, token in enumerate(row, 1) if token in self._ends), len(row))
+            replies.append(Reply(prompt.tokens + tuple(row[:count]), (0.0,) * count, 0))
+        return replies
+
+
+def load(shape: Shape) -> Any:
+    dtype = pick_dtype("auto", pick_device())
+    return AutoModelForCausalLM.from_pretrained(shape.model, dtype=dtype)
+
+
+def end_to_end(shape: Shape) -> float:
+    """Seconds for a detection and a performing update, play included."""
+    prompter, documents = prompter_for(shape.settings()), shape.documents()
+
+    async def play(players: GeneratePlayers, number: int, stage: Stage) -> tuple[Sample, ...]:
+        table = Table(prompter, players, game=number, seed=0)
+        deal = deal_for(prompter, documents[number], mask=prompter.game.mask, seed=0, game=number)
+        written = await table.perform_all(deal)
+        cast = await table.vote_all(deal, outputs_of(written))
+        outcome = score(deal, [move.result for move in cast], beta=0.1, lambda_=0.1)
+        return rollout_of(number, number, deal, written, cast, outcome).samples(stage)
+
+    async def play_all(model: Any, step: int) -> list[Sample]:
+        players = GeneratePlayers(model, prompter.vocabulary.end_tokens)
+        numbers = range(step * shape.games, (step + 1) * shape.games)
+        games = await asyncio.gather(*(play(players, n, _STAGES[step]) for n in numbers))
+        return [sample for game in games for sample in game]
+
+    return _train(shape, lambda model, step: asyncio.run(play_all(model, step)))
+
+
+def update(shape: Shape) -> float:
+    """Seconds for the same pair, on games that are given."""
+    games = [shape.played(stage) for stage in _STAGES]
+    samples = [[Sample(e.actions, e.advantage) for game in own for e in game] for own in games]
+    return _train(shape, lambda _model, step: samples[step])
+
+
+def _train(shape: Shape, samples_for: Callable[[Any, int], list[Sample]]) -> float:
+    os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+    moments = []
+
+    class Clock(TrainerCallback):
+        def on_step_begin(self, *_arguments: Any, **_options: Any) -> None:
+            moments.append(time.perf_counter())
+
+        on_step_end = on_step_begin
+
+    def rollout(_prompts: object, trainer: Any) -> dict[str, Any]:
+        samples = samples_for(trainer.model, trainer.state.global_step)
+        trainer.model.train()
+        replies = [action for s in samples if isinstance(action := s.actions[0], Reply)]
+        return {
+            "prompt_ids": [list(reply.prompt) for reply in replies],
+            "completion_ids": [list(reply.tokens) for reply in replies],
+            "logprobs": None,
+            "earned": [sample.reward for sample in samples],
+        }
+
+    rows = 1 if shape.document + PLAYERS * shape.reply > _LONG_ROW else PLAYERS
+    with TemporaryDirectory() as folder:
+        arguments = GRPOConfig(
+            output_dir=folder,
+            model_init_kwargs={"dtype": pick_dtype("auto", pick_device())},
+            max_steps=len(_STAGES),
+            num_generations=PLAYERS,
+            per_device_train_batch_size=rows,
+            gradient_accumulation_steps=shape.games * PLAYERS // rows,
+            gradient_checkpointing=False,
+            optim="adamw_torch_fused",
+            beta=shape.settings().config.train.kl,
+            loss_type="dapo",
+            use_cpu=not torch.cuda.is_available(),
+            bf16=False,
+            save_strategy="no",
+            report_to=[],
+            disable_tqdm=True,
+        )
+        GRPOTrainer(
+            shape.model,
+            reward_funcs=lambda earned, **_: earned,
+            args=arguments,
+            train_dataset=Dataset.from_dict({"prompt": ["dealt in the rollout"] * 2 * shape.games}),
+            rollout_func=rollout,
+            callbacks=[Clock()],
+        ).train()
+    return moments[-1] - moments[0]

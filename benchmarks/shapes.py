@@ -1,0 +1,66 @@
+"""The games that the speed benchmarks play: real prompts, on documents of a given length."""
+
+from dataclasses import dataclass
+from random import Random
+
+from spyrl_server.corpus import demo
+from spyrl_server.game.types import Stage
+from spyrl_server.prefixes import Tokens
+from spyrl_server.rollout import Reply
+from spyrl_server.settings import Settings, load_settings
+from spyrl_trainer.advantages import Example
+
+PLAYERS, MASK, INSTRUCTION_TOKENS, ROLE_TOKENS = 5, 0.2, 64, 48
+
+
+@dataclass(frozen=True)
+class Shape:
+    model: str
+    document: int
+    reply: int
+    games: int
+    """In an update."""
+    task: str = "summarization"
+    checkpointing: bool = False
+
+    def overrides(self) -> list[str]:
+        lengths = f"max_document_tokens: {self.document}, max_output_tokens: {self.reply}"
+        return [
+            f"model.name={self.model}",
+            f"game={{think: false, {lengths}, max_vote_tokens: {self.reply}}}",
+            f"train={{games_per_step: {self.games}, minibatches: 1, max_staleness: 0}}",
+            f"train.gradient_checkpointing={self.checkpointing}",
+        ]
+
+    def settings(self, *more: str) -> Settings:
+        return load_settings(self.task, [*self.overrides(), *more])
+
+    def documents(self) -> list[str]:
+        """For two updates. Each is longer than it may be, so it is cut to the length."""
+        random, reports = Random(0), demo.reports()
+        count = self.document // 20 + 1
+        return [" ".join(random.sample(reports, count)) for _ in range(2 * self.games)]
+
+    def played(self, stage: Stage) -> list[list[Example]]:
+        """An update's games in random tokens, with replies of full length."""
+        return [self._game(stage, Random(number)) for number in range(self.games)]
+
+    def _game(self, stage: Stage, random: Random) -> list[Example]:
+        def tokens(count: int) -> Tokens:
+            return tuple(random.choices(range(100, 1000), k=count))
+
+        document, instruction = tokens(self.document), tokens(INSTRUCTION_TOKENS)
+        if stage is Stage.DETECTION:
+            prompts = [document + instruction + tokens(PLAYERS * self.reply)] * PLAYERS
+        else:
+            hidden = round(MASK * self.document)
+            start = (self.document - hidden) // 2  # where it is on average
+            masked = document[:start] + tokens(3) + document[start + hidden :]
+            civilian, spy = (
+                view + instruction + tokens(ROLE_TOKENS) for view in (document, masked)
+            )
+            prompts = [civilian] * (PLAYERS - 1) + [spy]
+        replies = [
+            Reply(prompt + tokens(self.reply), (-10.0,) * self.reply, 0) for prompt in prompts
+        ]
+        return [Example(stage, (reply,), random.gauss(0, 1)) for reply in replies]

@@ -1,0 +1,34 @@
+"""The run's time budget. It is kept beside the checkpoints, so that lost work counts too."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from spyrl_server.files import write_atomically
+
+_WRITE_EVERY_SECONDS = 5
+
+
+class _Spent(BaseModel):
+    format: Literal[1] = 1
+    seconds: float = 0.0
+
+
+class Budget:
+    def __init__(self, path: Path, hours: float | None) -> None:
+        self._path, self._hours = path, hours
+        before = _Spent.model_validate_json(path.read_bytes()) if path.is_file() else _Spent()
+        self._written = time.monotonic()
+        self._start = self._written - before.seconds
+
+    def allows(self, seconds: float = 0.0) -> bool:
+        """Whether work that takes so long would end in time."""
+        if time.monotonic() - self._written > _WRITE_EVERY_SECONDS:
+            self.write()
+        return self._hours is None or time.monotonic() - self._start + seconds < 3600 * self._hours
+
+    def write(self) -> None:
+        self._written = time.monotonic()
+        write_atomically(self._path, _Spent(seconds=self._written - self._start).model_dump_json())
