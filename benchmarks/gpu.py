@@ -82,7 +82,8 @@ def main(
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
     print(f"{device}: a game of each phase takes {tree:.1f} s")
     print(f"{median(ratios):.2f}x rows ({min(ratios):.2f} to {max(ratios):.2f}); target 2.5x")
-    print(f"{used:.0%} of peak FLOPs on the tokens computed, recomputation included; target 40%")
+    print(f"{used * (passes - 1) / passes:.0%} of peak FLOPs on the tokens computed; target 40%")
+    print(f"{used:.0%} if the recomputation for gradient checkpointing counts")
     print(f"A sample of {len(longest[0].actions[0].sequences[0]):,} tokens fits.")
     if torch.cuda.is_available():
         print(f"Peak memory: {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB")

@@ -83,8 +83,8 @@ def test_a_file_as_people_save_it_gives_the_same_documents(file, name):
 
 
 def test_odd_characters_in_json_lines(file):
-    content = '{"Text": "a\u2028b"}\n{"text": "c\\r\\nd\\u0000\\ud800"}'
-    assert read(file("data.jsonl", content)) == (["a\u2028b", "c\nd\0\ufffd"], [])
+    content = '{"Text": "a\u2028e\u0301"}\n{"text": "c\\r\\nd\\u0000\\ud800"}'
+    assert read(file("data.jsonl", content)) == (["a\u2028é", "c\nd\0\ufffd"], [])
 
 
 def test_spreadsheets_and_parquet(tmp_path):
@@ -92,9 +92,13 @@ def test_spreadsheets_and_parquet(tmp_path):
     for row in [["Our reports"], [], [None, "id", "Body"], *([None, 1, t] for t in TEXTS[:3])]:
         book.active.append(row)
     book.create_sheet("unused")
+    notes = book.create_sheet("notes", 0)
+    for row in range(40):
+        notes.append([f"note {row}"])
     book.save(tmp_path / "a.xlsx")
     Dataset.from_list(ROWS).to_parquet(tmp_path / "b.parquet")
-    assert read(tmp_path) == (TEXTS[:3] + TEXTS, [])
+    left_out = f"{tmp_path}/a.xlsx:notes: this sheet lacks the others' text column"
+    assert read(tmp_path) == (TEXTS[:3] + TEXTS, [left_out])
 
 
 def test_a_folder_in_which_each_file_is_a_document(file, tmp_path):
@@ -118,7 +122,7 @@ def test_a_folder_in_which_each_file_is_a_document(file, tmp_path):
 
     texts, rejections = read(tmp_path)
     assert texts[:1] + texts[2:] == ["one\ntwo", "Above\n\nx | y\n\nBelow", "A printed page"]
-    assert texts[1].replace("wo rks", "works") == "R&D works"
+    assert texts[1] == "R&D works"
     assert [each.removeprefix(f"{tmp_path}/")[:33] for each in rejections] == [
         "empty.md: it is empty",
         "photo.png: its format is not one ",

@@ -1,5 +1,6 @@
 """Text as it enters the product."""
 
+import unicodedata
 from collections.abc import Callable
 from typing import Annotated
 
@@ -9,8 +10,9 @@ LONGEST_TYPED = 100_000
 
 
 def clean(text: str) -> str:
-    """Unix line ends, no outer space, and only whole characters."""
-    return _whole(text).replace("\r\n", "\n").replace("\r", "\n").strip().removeprefix("\ufeff")
+    """Unix line ends, no outer space, and only whole characters, in their composed form."""
+    lines = _whole(text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", lines).strip()
 
 
 def quoted(text: str) -> str:

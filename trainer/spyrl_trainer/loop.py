@@ -12,7 +12,7 @@ from typing import TypeVar
 from spyrl_server.config import Config
 from spyrl_server.errors import StoppedError, UserError
 from spyrl_server.folder import RunFolder
-from spyrl_server.quality.held_out import HeldOut
+from spyrl_server.quality.held_out import FEWEST_DOCUMENTS, HeldOut
 from spyrl_server.records import Publication, RunRecord
 from spyrl_server.rollout import Rollout
 from spyrl_trainer import metrics
@@ -187,7 +187,10 @@ class Trainer:
         result = next((each for each in self._held_out.evaluations() if each.step == step), None)
         if result is None:
             log.info("Trying the policy of step %d on held-out documents.", step)
-            if (result := await self._unless_stopped(self.server.evaluate(step))) is None:
+            result = await self._unless_stopped(self.server.evaluate(step))
+            if not step and (result is None or result.documents < FEWEST_DOCUMENTS):
+                log.warning("With under %d held-out documents, harm goes unseen.", FEWEST_DOCUMENTS)
+            if result is None:
                 return None
             self._trackers.evaluation(result)
             if step:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from spyrl_server.corpus.fields import is_wanted
 from spyrl_server.corpus.types import Record, Rejection
@@ -13,6 +13,14 @@ _LONGEST_NAME = 8
 """Words."""
 
 Row: TypeAlias = Sequence[object]
+
+
+class Fit(NamedTuple):
+    """How much some rows look like a table of documents. The greater fit is the better."""
+
+    names_the_field: bool
+    has_columns: bool
+    aligned_rows: int
 
 
 def records_in(rows: Iterable[Row], name: str, field: str | None) -> Iterator[Record | Rejection]:
@@ -38,15 +46,14 @@ def records_in(rows: Iterable[Row], name: str, field: str | None) -> Iterator[Re
             yield Record(named, f"{name}:{number}")
 
 
-def fit(rows: Iterable[Row], field: str | None) -> tuple[bool, bool, int]:
-    """How much the rows look like a table, to choose between two ways of splitting them."""
+def fit(rows: Iterable[Row], field: str | None) -> Fit:
     filled = [row for row in rows if _filled(row)]
     at = _header(filled, field)
     if at is None:
-        return False, False, 0
+        return Fit(False, False, 0)
     header = filled[at]
     aligned = sum(len(row) == len(header) for row in filled[at:])
-    return _names_the_field(header, field), _filled(header) > 1, aligned
+    return Fit(_names_the_field(header, field), _filled(header) > 1, aligned)
 
 
 def _header(rows: Sequence[Row], field: str | None) -> int | None:

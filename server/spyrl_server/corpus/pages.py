@@ -8,6 +8,8 @@ from typing import IO, Any
 from spyrl_server.corpus.limits import DOCUMENT_CHARACTERS, checked_zip, read_whole
 from spyrl_server.errors import UserError
 
+_INLINE = "a abbr b cite code em font i mark s small span strong sub sup u"
+
 
 def plain(file: IO[bytes]) -> str:
     return read_whole(file, 4 * DOCUMENT_CHARACTERS).decode("utf-8-sig")
@@ -19,6 +21,8 @@ def html(file: IO[bytes]) -> str:
     tree = html_text.parse_html(read_whole(file).decode("utf-8-sig"))
     for part in tree.xpath("//head | //nav | //template"):
         part.drop_tree()
+    for part in list(tree.iterdescendants(*_INLINE.split())):
+        part.drop_tag()  # html-text would put a space at each, even within a word
     return str(html_text.extract_text(tree))
 
 

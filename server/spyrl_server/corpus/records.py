@@ -64,10 +64,16 @@ def delimited(file: IO[bytes], name: str, field: str | None, *, delimiters: str)
 def xlsx(file: IO[bytes], name: str, field: str | None) -> Records:
     from openpyxl import load_workbook
 
-    for sheet in load_workbook(checked_zip(file), read_only=True, data_only=True).worksheets:
+    book = load_workbook(checked_zip(file), read_only=True, data_only=True)
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in sheets:
         sheet.reset_dimensions()  # some writers declare too few rows
-        if sheet.sheet_state == "visible":
+    fits = [fit(islice(sheet.values, HEADER_SEARCH), field) for sheet in sheets]
+    for sheet, own in zip(sheets, fits, strict=True):
+        if own.names_the_field or not max(fits).names_the_field:
             yield from records_in(sheet.values, f"{name}:{sheet.title}", field)
+        elif own.aligned_rows:
+            yield Rejection(f"{name}:{sheet.title}", "this sheet lacks the others' text column")
 
 
 def parquet(file: IO[bytes], name: str, _field: str | None) -> Records:
