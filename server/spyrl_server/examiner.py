@@ -38,6 +38,8 @@ class Examiner:
         work = cases if step else await asyncio.to_thread(self._first_cases)
         if not work:
             return None
+        if self._judge and not step:  # a wrong URL or key shows now, and not hours later
+            await self._score(work[0][1], "One answer.", "Another answer.")
         outputs = await asyncio.gather(*(self._try(*case) for case in work))
         scored_by = "the judge's win rate" if self._judge else self._task.score
         return await asyncio.to_thread(self.held_out.add, step, outputs, scored_by)
@@ -62,5 +64,5 @@ class Examiner:
             task = self._task.plain_message(document)
             return (await self._judge.compare(task, output, before))[OVERALL]
         except ChatError as error:
-            log.warning("A held-out document goes unscored: %s", error)
+            log.warning("The judge failed on a held-out document: %s", error)
             return None

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sqlalchemy.exc import OperationalError
 
 from spyrl_server.bell import Bell, rung
-from spyrl_server.errors import PlayersDownError, first_line
+from spyrl_server.errors import PlayersDownError
 from spyrl_server.files import remove
 from spyrl_server.folder import RunFolder
 from spyrl_server.players import Players, Policy
@@ -17,7 +17,7 @@ from spyrl_server.records import Publication, RunRecord
 from spyrl_server.referee import Referee
 from spyrl_server.settings import Settings
 from spyrl_server.store import Store, copy_to_folder
-from spyrl_server.store.database import patiently
+from spyrl_server.store.database import gist, patiently
 from spyrl_server.store.games import Opening
 from spyrl_server.store.ledger import Published
 
@@ -60,7 +60,7 @@ class Runner:
                 except PlayersDownError as error:
                     self._wait_for(f"the players: {error}")
                 except OperationalError as error:
-                    self._wait_for(f"the database: {first_line(error.orig or error)}")
+                    self._wait_for(f"the database: {gist(error)}")
                 else:
                     self._wait_for(None)
                     await listening.wait()

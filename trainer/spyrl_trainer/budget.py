@@ -1,6 +1,7 @@
 """The run's time budget. It is kept beside the checkpoints, so that lost work counts too."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -31,4 +32,6 @@ class Budget:
 
     def write(self) -> None:
         self._written = time.monotonic()
-        write_atomically(self._path, _Spent(seconds=self._written - self._start).model_dump_json())
+        spent = _Spent(seconds=self._written - self._start)
+        with suppress(OSError):  # a full disk is for the checkpoint to report
+            write_atomically(self._path, spent.model_dump_json())

@@ -21,7 +21,7 @@ def weights_bytes(config: Config) -> int:
 
 
 def check_room(config: Config, folder: RunFolder) -> None:
-    needed = weights_bytes(config) - _size(folder.checkpoints) - _size(folder.weights)
+    needed = weights_bytes(config) - _size(folder.path)
     if needed > (free := shutil.disk_usage(folder.path).free):
         raise UserError(
             f"checkpoints and weights need {gigabytes(needed)} more in {folder.path}, and "

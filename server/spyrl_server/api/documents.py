@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, status
 from pydantic import BaseModel, StringConstraints
+from starlette.requests import ClientDisconnect
 
 from spyrl_server.api.context import Id, Limit, Number, Server
 from spyrl_server.corpus import Source, file_source
@@ -68,6 +69,8 @@ async def upload_file(
             async for piece in request.stream():
                 await asyncio.to_thread(file.write, piece)
             file.flush()
+        except ClientDisconnect as error:
+            raise UserError(f"{name} was cut off") from error
         except OSError as error:
             raise UserError(f"cannot store {name}: {error.strerror}") from error
         source = file_source(Path(file.name), f"upload {name}", field or server.config.data.field)

@@ -51,7 +51,7 @@ def file_source(path: Path, name: str, field: str | None) -> Source:
     size, stamp = 0, ""
     with suppress(OSError):  # reading it will say why
         status = path.stat()
-        size, stamp = status.st_size, f"{name} {status.st_size} {status.st_mtime_ns}"
+        size, stamp = status.st_size, f"{name} {status.st_size} {status.st_ctime_ns}"
     return Source(name, stamp, size, partial(_read_file, path, name, field))
 
 

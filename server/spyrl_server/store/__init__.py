@@ -7,12 +7,12 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from spyrl_server.config import Config
-from spyrl_server.errors import UserError, first_line
+from spyrl_server.errors import UserError
 from spyrl_server.folder import RunFolder
 from spyrl_server.quality.audits import WINDOW, Audit, Played, audit
 from spyrl_server.store.access import Access
 from spyrl_server.store.copying import copy_if_ahead
-from spyrl_server.store.database import Database, connect, disconnect, migrate, wait_for
+from spyrl_server.store.database import Database, connect, disconnect, gist, migrate, wait_for
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
 from spyrl_server.store.imports import Imports
@@ -62,9 +62,7 @@ def _open(url: str | None, folder: RunFolder, *, writing: bool) -> Iterator[Data
                 migrate(engine)
             engine.connect().close()
         except DBAPIError as error:
-            raise UserError(
-                f"cannot open the database: {first_line(error.orig or error)}"
-            ) from error
+            raise UserError(f"cannot open the database: {gist(error)}") from error
         yield Database(engine, folder.run_id)
     finally:
         disconnect(engine, writer=writing)

@@ -24,7 +24,7 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 from tenacity import (
     AsyncRetrying,
     RetryCallState,
@@ -151,10 +151,15 @@ def disconnect(engine: Engine, *, writer: bool) -> None:
         engine.dispose()
 
 
+def gist(error: DBAPIError) -> str:
+    """The driver's own message, without the statement."""
+    return first_line(error.orig or error)
+
+
 def _say_why(state: RetryCallState) -> None:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, OperationalError) and state.attempt_number % 60 == 3:
-        log.warning("Waiting for the database: %s", first_line(error.orig or error))
+        log.warning("Waiting for the database: %s", gist(error))
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

@@ -1,5 +1,6 @@
 """The `spyrl` command. Each command imports what it needs, so that `--help` is instant."""
 
+import errno
 import json
 import os
 import shlex
@@ -245,6 +246,10 @@ def _status_of(command: Callable[[], object]) -> int:
         from spyrl_server.errors import StoppedError, UserError, first_cause
 
         cause = first_cause(error)
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause = StoppedError(
+                f"the disk is full ({cause}): make room, and run the command again"
+            )
         if not isinstance(cause, UserError | StoppedError):
             raise
         word, status = ("Error", MISTAKE) if isinstance(cause, UserError) else ("Stopped", STOPPED)
