@@ -3,11 +3,13 @@
 python -m benchmarks.ablations FOLDER
 """
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.laboratory import build, train
+from benchmarks.laboratory import Outcome, build, train
 
 SEEDS = (0, 1, 2)
 ABLATIONS = {
@@ -33,9 +35,16 @@ def main(folder: Path) -> None:
     if not config.exists():
         build(folder)
     print("| Setting | Override | Gain by seed | Mean | Detection |\n|---|---|---|---|---|")
-    for number, (name, change) in enumerate(ABLATIONS.items()):
-        overrides = [*change.split(), "eval.stop_on_harm=false"]
-        runs = [train(config, folder / f"{number}-{s}", f"run.seed={s}", *overrides) for s in SEEDS]
+    os.environ["OMP_NUM_THREADS"] = "1"  # two runs go at a time
+
+    def run(number: int, seed: int, change: str) -> Outcome:
+        overrides = [f"run.seed={seed}", *change.split(), "eval.stop_on_harm=false"]
+        return train(config, folder / f"{number}-{seed}", *overrides)
+
+    pool = ThreadPoolExecutor(2)
+    started = [[pool.submit(run, n, s, c) for s in SEEDS] for n, c in enumerate(ABLATIONS.values())]
+    for (name, change), futures in zip(ABLATIONS.items(), started, strict=True):
+        runs = [future.result() for future in futures]
         gains = [100 * (run.after - run.before) for run in runs]
         print(
             f"| {name} | {change and f'`{change}`'} | {', '.join(f'{g:+.0f}' for g in gains)} "

@@ -28,8 +28,6 @@ from spyrl_trainer.cli.serving import prompter_for
 from spyrl_trainer.model.network import pick_device, pick_dtype
 
 _STAGES = (Stage.DETECTION, Stage.PERFORMING)
-_LONG_ROW = 2000
-"""Five longer rows at once are no faster than one, and take five times the memory."""
 
 
 class GeneratePlayers:
@@ -139,7 +137,7 @@ def _train(shape: Shape, samples_for: Callable[[Any, int], list[Sample]]) -> flo
             "earned": [sample.reward for sample in samples],
         }
 
-    rows = 1 if shape.document + PLAYERS * shape.reply > _LONG_ROW else PLAYERS
+    rows = PLAYERS if torch.cuda.is_available() else 1  # on a CPU, one row a pass is the faster
     with TemporaryDirectory() as folder:
         arguments = GRPOConfig(
             output_dir=folder,

@@ -37,8 +37,8 @@ class Measured:
 
 
 def comparisons(model: str) -> dict[str, Comparison]:
-    usual, long = Shape(model, 800, 64, 2), Shape(model, 4000, 256, 1, checkpointing=True)
-    writing, many = Shape(model, 48, 256, 2, "writing"), replace(usual, games=6)
+    usual, long = Shape(model, 800, 64, 1), Shape(model, 4000, 256, 1, checkpointing=True)
+    writing, many = Shape(model, 48, 256, 1, "writing"), replace(usual, games=4)
     whole, update = ("our_end_to_end", "trl_end_to_end"), ("our_update", "trl_update")
     return {
         "whole": Comparison("A pair of updates with play, against TRL", usual, *whole, 4),
