@@ -142,7 +142,8 @@ def test_a_step_with_no_signal_moves_nothing(config_with):
     learner = Learner(config_with())
     start = masters(learner)
     report = learner.update([[replace(e, advantage=0.0) for e in g] for g in GAMES])
-    assert (report.loss, report.grad_norm) == (0, 0)
+    assert (report.loss, report.kl, report.grad_norm) == (0, 0, 0)
+    assert report.logprob_gap > 0.1  # the made-up sampler is still compared
     assert not any(change.any() for change in moved(start, masters(learner)))
 
 

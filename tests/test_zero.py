@@ -73,7 +73,7 @@ def masters(folder):
 
 
 def test_the_ranks_work_is_uneven():
-    [(_, detection), (_, performing)] = BEFORE_SAVING
+    detection, performing = BEFORE_SAVING
     assert list(map(len, micro_batches(detection[1:], 420, ranks=2))) == [1, 0]
     assert len(set(map(len, micro_batches(performing[:1], 420, ranks=2)))) == 2
 

@@ -2,12 +2,12 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch.distributed as dist
 
 from spyrl_server.game.types import Stage
-from spyrl_server.records import Phase
 from spyrl_server.settings import load_settings
 from spyrl_trainer.team import Team
 from tests.games import made_up_game, only
@@ -16,18 +16,17 @@ from tests.games import made_up_game, only
 # the detection update is one sample, which leaves a rank with nothing.
 GAMES = [made_up_game(0, 400), made_up_game(1, 20), made_up_game(2, 20), made_up_game(3, 20)]
 BEFORE_SAVING = [
-    (Phase.DETECTION, [only(Stage.DETECTION, GAMES)[0], GAMES[1][3:4]]),
-    (Phase.PERFORMING, only(Stage.PERFORMING, GAMES[:3])),
+    [only(Stage.DETECTION, GAMES)[0], GAMES[1][3:4]],
+    only(Stage.PERFORMING, GAMES[:3]),
 ]
-AFTER_RESTORING = [(Phase.JOINT, GAMES)]
+NO_SIGNAL = [[replace(example, advantage=0.0) for example in GAMES[1]]]
+AFTER_RESTORING = [NO_SIGNAL, GAMES]
 
 
 def work(learner, folder, restore=None):
     if restore:
         learner.restore(Path(restore))
-    reports = [
-        learner.update(*update) for update in (AFTER_RESTORING if restore else BEFORE_SAVING)
-    ]
+    reports = [learner.update(games) for games in (AFTER_RESTORING if restore else BEFORE_SAVING)]
     for name, write in [("checkpoint", learner.save), ("weights", learner.publish)]:
         Path(folder, name).mkdir(parents=True)
         write(Path(folder, name))

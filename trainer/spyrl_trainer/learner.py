@@ -42,6 +42,22 @@ class Report:
     logprob_gap: float
 
 
+@dataclass(frozen=True)
+class _Compared:
+    """Means over the sampled tokens that were computed."""
+
+    kl: float
+    gap: float
+
+
+@dataclass(frozen=True)
+class Step:
+    loss: float
+    grad_norm: float
+    compared: _Compared | None
+    """None if there were only decoys."""
+
+
 class Learner:
     def __init__(
         self, config: Config, engine: Callable[[Network, TrainConfig], Engine] = TorchEngine
@@ -61,16 +77,17 @@ class Learner:
         self._steps = dict.fromkeys(self.network.adapters, 0)
 
     def update(self, games: Sequence[Sequence[Example]]) -> Report:
-        parts = split_evenly(games, self._config.train.minibatches)
-        reports = [report for part in parts if (report := self.step(part))]
-        if not reports:
-            return Report(loss=0.0, kl=math.nan, grad_norm=0.0, logprob_gap=0.0)
-        compared = [report for report in reports if not math.isnan(report.kl)] or reports
+        first, *rest = split_evenly(games, self._config.train.minibatches)
+        # An update with no signal must still show a sampler that has other weights.
+        silent = not any(example.actions for game in first for example in with_signal(game))
+        glance = self._glance(first[0]) if silent else None
+        steps = [step for part in (first, *rest) if (step := self.step(part))]
+        compared = [each for each in (glance, *(step.compared for step in steps)) if each]
         return Report(
-            loss=fmean(report.loss for report in reports),
-            kl=fmean(report.kl for report in compared),
-            grad_norm=fmean(report.grad_norm for report in reports),
-            logprob_gap=compared[0].logprob_gap,  # the later ones include this update's own steps
+            loss=fmean([step.loss for step in steps] or [0.0]),
+            kl=fmean(each.kl for each in compared),
+            grad_norm=fmean([step.grad_norm for step in steps] or [0.0]),
+            logprob_gap=compared[0].gap,  # the later ones include this update's own steps
         )
 
     def trial(self) -> None:
@@ -113,7 +130,7 @@ class Learner:
     def close(self) -> None:
         """One process has nothing to let go of."""
 
-    def step(self, games: Sequence[Sequence[Example]]) -> Report | None:
+    def step(self, games: Sequence[Sequence[Example]]) -> Step | None:
         """One optimizer step on the mean loss over all of these games' sampled tokens.
 
         A game with no signal is not computed: its tokens count in the mean, and its KL is lost.
@@ -138,11 +155,23 @@ class Learner:
             self._steps |= {adapter: self._steps[adapter] + 1 for adapter in rates}
         loss, kl, gap = self.engine.total(sums).tolist()
         computed = sum(example.tokens for game in games for example in game)
-        if not computed:  # there were only decoys
-            return Report(loss / tokens, math.nan, norm, 0.0)
-        return Report(loss / tokens, kl / computed, norm, gap / computed)
+        compared = _Compared(kl / computed, gap / computed) if computed else None
+        return Step(loss / tokens, norm, compared)
+
+    @torch.no_grad()
+    def _glance(self, game: Sequence[Example]) -> _Compared:
+        """At a game's first sample. Every rank computes the same one."""
+        self.network.use(self._adapter(game[0].stage))
+        _, kl, gap = (self._sums([game[0]]) / game[0].tokens).tolist()
+        return _Compared(kl, gap)
 
     def _backward(self, batch: MicroBatch, weight: float) -> Tensor:
+        sums = self._sums(batch)
+        self.engine.backward(sums[0] * weight)
+        return sums.detach()
+
+    def _sums(self, batch: MicroBatch) -> Tensor:
+        """Of the loss, the KL and the gap to the sampler."""
         actions = [action for example in batch for action in example.actions]
         # Every rank makes this pass, even one whose batch has only decoys.
         reference = self._reference(actions or _FILLER.actions) if self._config.train.kl else None
@@ -160,8 +189,7 @@ class Learner:
         )
         weights = named.new_tensor([e.advantage for e in batch for _ in e.lineups])
         loss = losses.loss.sum() - (weights * named).sum()
-        self.engine.backward(loss * weight)
-        return torch.stack([loss.detach(), losses.kl.sum(), losses.gap.sum()])
+        return torch.stack([loss, losses.kl.sum(), losses.gap.sum()])
 
     @torch.no_grad()
     def _reference(self, actions: Sequence[Action]) -> Tensor:
