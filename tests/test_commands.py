@@ -140,9 +140,10 @@ def test_the_two_halves_start_in_any_order(arguments, tmp_path):
 
 
 def test_a_sampler_that_disagrees_with_the_trainer_stops_the_run(arguments, tmp_path):
-    wild = ("train.lr=0.5", "train.collapse.kl=1e30")  # which would hold the checkpoints back
+    # Every update moves the weights, and a high KL does not hold the checkpoints back.
+    wild = ("train.lr=0.5", "train.schedule=joint", "run.steps=20", "train.collapse.kl=1e30")
     result = spyrl("run", *arguments, *wild, "run.checkpoint_every=1", status=3)
-    step = int(re.search(r"at step (\d) the players' log-probabilities", result.stderr)[1])
+    step = int(re.search(r"at step (\d+) the players' log-probabilities", result.stderr)[1])
     assert max(tmp_path.glob("run/checkpoints/*")).name == f"step-{step - 1:06}"
 
 
