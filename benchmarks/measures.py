@@ -92,6 +92,8 @@ def vllm_sampling(shape: Shape) -> float:
         options, url = Path(folder, "vllm.yaml"), f"http://127.0.0.1:{port}"
         options.write_text(vllm_config(shape.settings(), 1))
         command = [os.environ["SPEED_VLLM"], "serve", "--config", str(options), "--enforce-eager"]
+        # Its CPU build crashes when it splits the prefill of a request that has a seed.
+        command.append("--max-num-batched-tokens=32768")
         with subprocess.Popen(
             [*command, "--host=127.0.0.1", f"--port={port}"], env=environment, stdout=sys.stderr
         ) as vllm:

@@ -42,7 +42,7 @@ def comparisons(model: str) -> dict[str, Comparison]:
     whole, update = ("our_end_to_end", "trl_end_to_end"), ("our_update", "trl_update")
     return {
         "whole": Comparison("A pair of updates with play, against TRL", usual, *whole, 4),
-        "update": Comparison("The updates alone", usual, *update, 4),
+        "update": Comparison("The updates alone", replace(usual, checkpointing=True), *update, 4),
         "long": Comparison("The updates alone", long, *update, 4),
         "writing": Comparison("Writing, with play", writing, *whole, 1.5),
         "generate": Comparison(
