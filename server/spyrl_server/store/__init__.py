@@ -16,7 +16,7 @@ from spyrl_server.store.database import Database, connect, disconnect, gist, mig
 from spyrl_server.store.documents import Documents
 from spyrl_server.store.games import Games
 from spyrl_server.store.imports import Imports
-from spyrl_server.store.ledger import Ledger
+from spyrl_server.store.ledger import Ledger, Published
 from spyrl_server.store.preferences import Preferences
 from spyrl_server.store.rooms import Rooms
 
@@ -31,10 +31,15 @@ class Store:
         self.rooms = Rooms(database, config)
         self.access = Access(database)
         self.preferences = Preferences(database)
+        self._audited: tuple[Published | None, list[Audit]] = (None, [])
 
     def audits(self) -> list[Audit]:
-        first, latest = self.games.first_and_latest(WINDOW)
-        return audit([Played.of(game) for game in first], [Played.of(game) for game in latest])
+        """Once for each update: with long documents they take seconds, and every page asks."""
+        policy = self.ledger.latest()
+        if not (policy and policy.step and policy == self._audited[0]):
+            first, latest = (list(map(Played.of, g)) for g in self.games.first_and_latest(WINDOW))
+            self._audited = policy, audit(first, latest)
+        return self._audited[1]
 
 
 @contextmanager
