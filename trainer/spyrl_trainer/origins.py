@@ -26,7 +26,7 @@ class Origin:
 
 def origin_of(name: str) -> Origin:
     """A run is `RUN`, which is its best checkpoint, or `RUN@WHICH`, or a path to weights in it."""
-    run, _, which = (name, "", "") if Path(name).exists() else name.rpartition("@")
+    run, which = run_and_checkpoint(name)
     if run and saved_run(run):
         return in_run(run, checkpoint_step(run, which or "best"))
     path = Path(name).expanduser().resolve()
@@ -37,6 +37,12 @@ def origin_of(name: str) -> Origin:
                 if path.is_relative_to(weights):
                     return Origin(load_settings(str(parent)).config.model, weights)
     return Origin(ModelConfig(name=name))
+
+
+def run_and_checkpoint(name: str) -> tuple[str, str | None]:
+    """The two parts of `RUN@WHICH`. A path that exists is taken whole, whatever is in its name."""
+    run, marked, which = name.rpartition("@")
+    return (run, which) if marked and not Path(name).exists() else (name, None)
 
 
 def in_run(run: str, step: int) -> Origin:

@@ -20,7 +20,7 @@ from spyrl_server.text import quoted
 from spyrl_server.vllm.options import lora_room
 from spyrl_server.vocabulary import Vocabulary
 from spyrl_trainer.cli.reading import started_folder
-from spyrl_trainer.origins import checkpoint_step, in_run
+from spyrl_trainer.origins import checkpoint_step, in_run, run_and_checkpoint
 
 _SAMPLE_TOKENS = 128
 
@@ -35,9 +35,9 @@ class Wanted:
 
 
 def export(run: str, overrides: list[str], wanted: Wanted, *, as_json: bool) -> None:
-    if not Path(run).exists() and "@" in run:
-        run, _, which = run.rpartition("@")
-        wanted = replace(wanted, checkpoint=which)
+    run, named = run_and_checkpoint(run)
+    if named is not None:
+        wanted = replace(wanted, checkpoint=named)
     folder, settings = started_folder(run), load_settings(run, overrides)
     model, target = settings.config.model, wanted.target.expanduser().resolve()
     if target.exists() and (target.is_file() or any(target.iterdir())):

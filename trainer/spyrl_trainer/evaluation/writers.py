@@ -41,7 +41,7 @@ async def answers(
     writer: Writer, texts: Sequence[str], cache: Cache, advance: Callable[[int], None]
 ) -> list[str]:
     stamp, turns = await writer.stamp(), asyncio.Semaphore(_AT_ONCE)
-    keys = [repr((stamp, number, text)) for number, text in enumerate(texts)]
+    keys = _keys(stamp, texts)
     failures: list[ChatError] = []
 
     async def answer(number: int) -> str:
@@ -64,8 +64,12 @@ async def answers(
 
 
 def forget(stamp: str, texts: Sequence[str], cache: Cache) -> None:
-    for number, text in enumerate(texts):
-        cache.drop(repr((stamp, number, text)))
+    for key in _keys(stamp, texts):
+        cache.drop(key)
+
+
+def _keys(stamp: str, texts: Sequence[str]) -> list[str]:
+    return [repr((stamp, number, text)) for number, text in enumerate(texts)]
 
 
 class LocalWriter:
