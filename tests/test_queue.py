@@ -1,6 +1,7 @@
 """The guarantees about which games are dealt, and which are trained on."""
 
 import asyncio
+import time
 from functools import partial
 
 import pytest
@@ -79,13 +80,35 @@ async def test_a_failed_game_returns_its_document_and_dealing_waits_for_the_play
         await until(server.games)
         server.players.down = True
         server.players.open.set()
-        await asyncio.sleep(1.2)
+        await until(lambda: server.games(status="failed"))
+        await asyncio.sleep(1.2)  # the runner has tried again by now
         failed = await server.games()
         assert [game["status"] for game in failed] == ["failed"] * 3
         assert "they are down" in (await server.get("/api/run"))["waiting_for"]
         server.players.down = False
         again = await documents_of(server, await server.train(1, version=1))
         assert again == [game["document_id"] for game in failed]
+
+
+async def test_games_that_fail_during_a_deal_are_not_dealt_again_by_it(host, monkeypatch):
+    async with host("train.max_staleness=0") as server:
+        server.players.open.clear()
+        await server.begin()
+        await until(server.games)
+        deal, dealing, loop = server.store.ledger.deal, asyncio.Event(), asyncio.get_running_loop()
+
+        def slow_deal(*arguments):
+            loop.call_soon_threadsafe(dealing.set)
+            time.sleep(0.3)
+            return deal(*arguments)
+
+        monkeypatch.setattr(server.store.ledger, "deal", slow_deal)
+        await server.client.deal_through(100)
+        await dealing.wait()
+        server.players.down = True
+        server.players.open.set()
+        await asyncio.sleep(0.6)
+        assert len(await server.games()) == 3
 
 
 async def test_a_restarted_server_keeps_finished_games_and_deals_the_rest_again(host):

@@ -122,7 +122,7 @@ class Runner:
             self.changed.ring()
             await asyncio.to_thread(self._remove_weights_before, policy.version)
         async with self._dealing:
-            if latest and self._last_step:
+            if latest and self._last_step and self._loaded:
                 playing = [opening.id for opening in self._playing]
                 openings = await asyncio.to_thread(self._deal, latest, self._last_step, playing)
                 for opening in openings:
@@ -144,7 +144,8 @@ class Runner:
         except PlayersDownError as error:
             self._loaded = None
             self._wait_for(f"the players: {error}")
-            await patiently(self._store.games.fail, opening.id, str(error))
+            async with self._dealing:  # or a deal that is under way would fill its slot again
+                await patiently(self._store.games.fail, opening.id, str(error))
             self._work.ring()
         self.changed.ring()
 
