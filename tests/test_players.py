@@ -1,5 +1,6 @@
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -64,6 +65,19 @@ async def test_a_batch_of_games_samples_the_plain_softmax(settings_with, model_o
     assert len(stops) > 2
     alone = await players.write(ASK, games[5], 0.7)
     assert [reply.tokens for reply in alone] == [reply.tokens for reply in answers[5]]
+
+
+@pytest.mark.parametrize("fuse", [False, True])
+async def test_long_replies_of_games_that_are_prefilled_apart(settings_with, fuse):
+    config = settings_with().config
+    players = await players_for(config, ())
+    players._network.fuse |= fuse
+    players._network.fill = 300
+    games = [[replace(p, max_tokens=5 * p.max_tokens) for p in uneven_game(n)] for n in range(6)]
+    answers = await asyncio.gather(*(players.write(ASK, prompts, 1.0) for prompts in games))
+    replies = [reply for game in answers for reply in game]
+    assert max(len(reply.tokens) for reply in replies) > 100  # the cache has grown three times
+    assert_sampled_from(AutoModelForCausalLM.from_pretrained(config.model.name), replies, 1.0)
 
 
 @pytest.mark.parametrize("fuse", [False, True])

@@ -29,8 +29,6 @@ from spyrl_trainer.trial import largest_game
 
 log = logging.getLogger(__name__)
 
-_CPU_FILL = 2048
-"""Beyond this, packing more games together only takes more memory on a CPU."""
 _FILLER = Example(Stage.PERFORMING, (Reply((0, 0), (0.0,), 0),), 0.0)
 
 
@@ -66,7 +64,6 @@ class Learner:
         self.network = Network(config.model, tree=train.prefix_tree, seed=config.run.seed)
         self.network.prepare_to_train(gradient_checkpointing=train.gradient_checkpointing)
         self.micro_batch_tokens = train.micro_batch_tokens
-        self._fill = _CPU_FILL if self.network.device.type == "cpu" else None
         if self.network.why_rows:
             log.warning("Training one sample a row, which is slower: %s.", self.network.why_rows)
             self.micro_batch_tokens = 0
@@ -98,7 +95,7 @@ class Learner:
         try:
             for stage in dict.fromkeys(s for phase in phases_of(train) for s in phase.stages):
                 games = [largest_game(self._config, stage, n, *limits) for n in range(count)]
-                [batches] = micro_batches(games, self.micro_batch_tokens, 1, self._fill)
+                [batches] = micro_batches(games, self.micro_batch_tokens, 1, self.network.fill)
                 self.network.use(self._adapter(stage))
                 self._backward(max(batches, key=size_of), weight=0.0)
             self.engine.step({})
@@ -144,7 +141,9 @@ class Learner:
         for adapter in rates:
             self.network.use(adapter)
             own = [[e for e in game if self._adapter(e.stage) == adapter] for game in games]
-            by_rank = micro_batches(own, self.micro_batch_tokens, self.engine.ranks, self._fill)
+            by_rank = micro_batches(
+                own, self.micro_batch_tokens, self.engine.ranks, self.network.fill
+            )
             mine = by_rank[self.engine.rank]
             for batch in mine:
                 sums += self._backward(batch, weight=1 / tokens)

@@ -1,5 +1,6 @@
 """Cutting an update into optimizer steps, and a step into micro-batches by a token budget."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TypeAlias, TypeVar
@@ -19,7 +20,7 @@ def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
 
 
 def micro_batches(
-    games: Sequence[Sequence[Example]], budget: int, ranks: int = 1, fill: int | None = None
+    games: Sequence[Sequence[Example]], budget: int, ranks: int = 1, fill: int = sys.maxsize
 ) -> list[list[MicroBatch]]:
     """Each rank's micro-batches. A game stays whole if it fits, so its document is computed once.
 
@@ -36,7 +37,7 @@ def micro_batches(
         fitting = next((n for n, left in enumerate(room[rank]) if size <= left), None)
         if fitting is None:
             batches[rank].append(list(piece))
-            room[rank].append(min(budget, fill or budget) - size)
+            room[rank].append(min(budget, fill) - size)
         else:
             batches[rank][fitting] += piece
             room[rank][fitting] -= size

@@ -1,4 +1,4 @@
-"""Attention over a tree's tiles: by the fused kernel on a GPU, and by plain products on a CPU."""
+"""Attention: by the fused kernel on a GPU, and by plain products on a CPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,8 +29,22 @@ class Tile:
         return pad(self.mask, (self.count - self.mask.size(1), 0))
 
 
+def additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    """A boolean mask as attention wants it, converted once instead of in every layer."""
+    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
+
+
+def dense(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float, *, fuse: bool
+) -> Tensor:
+    """A few queries against all keys, as in sampling."""
+    if fuse:
+        return scaled_dot_product_attention(query, key, value, mask, scale=scale)
+    return ((query * scale) @ key.mT).add_(mask).softmax(-1) @ value
+
+
 def fused(tiles: Sequence[Tile], query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-    """From (1, heads, tokens, width) inputs to a (1, tokens, heads, width) result."""
+    """Over a tree, from (1, heads, tokens, width) to (1, tokens, heads, width)."""
     sizes, parts = [tile.queries.stop - tile.queries.start for tile in tiles], []
     for queries, tile in zip(query.split(sizes, 2), tiles, strict=True):
         seen = [_take(each[0], tile.keys)[None] for each in (key, value)]

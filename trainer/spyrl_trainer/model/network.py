@@ -1,6 +1,7 @@
 """A language model with its adapters, and the two ways to read it: by tree, or row by row."""
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,9 @@ from spyrl_trainer.model.head import Head, Query, logprobs_of
 from spyrl_trainer.model.recall import Prefix
 from spyrl_trainer.model.tree import ATTENTION, Attend, Tree, why_not_a_tree
 
+_CPU_FILL = 2048
+"""A longer pass takes more memory, and is slower, since it outgrows the processor's cache."""
+
 
 class Network(nn.Module):
     def __init__(self, config: ModelConfig, *, tree: bool = True, seed: int = 0) -> None:
@@ -29,6 +33,8 @@ class Network(nn.Module):
         self.dtype = pick_dtype(config.dtype, self.device)
         self.fuse = self.device.type == "cuda"
         """Whether attention is by the fused kernel."""
+        self.fill = _CPU_FILL if self.device.type == "cpu" else sys.maxsize
+        """Tokens. Games share a pass up to this many."""
         self.model: Any = _load(config.name, self.dtype)
         """Plain transformers, or peft's wrapper around it."""
         self.why_rows = why_not_a_tree(self.model.config) if tree else "train.prefix_tree is off"

@@ -15,7 +15,8 @@ from spyrl_server.players import Ask, Odds, Policy, Prompt, adapter_for
 from spyrl_server.prefixes import Tokens, folded_size
 from spyrl_server.rollout import Reply
 from spyrl_trainer.compute import Compute
-from spyrl_trainer.model.decoding import Row, cache_size, decode
+from spyrl_trainer.model.cache import cache_size
+from spyrl_trainer.model.decoding import Row, decode
 from spyrl_trainer.model.head import Query
 from spyrl_trainer.model.network import Network, answers_to
 from spyrl_trainer.model.recall import Recall
@@ -110,7 +111,9 @@ class LocalPlayers:
         self._waiting, widest = [], 0
         for request in waiting:
             width = max(widest, request.size)  # the cache pads every game to the largest
-            fits = request.kind == waiting[0].kind and width * (len(batch) + 1) <= self._budget
+            # Only writing, which takes a pass for each token, gains from a batch beyond the fill.
+            budget = min(self._budget, self._network.fill) if request.kind.allowed else self._budget
+            fits = request.kind == waiting[0].kind and width * (len(batch) + 1) <= budget
             if fits or not batch:
                 batch.append(request)
                 widest = width

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import AttentionInterface, PreTrainedConfig
 
 from spyrl_server.prefixes import Tokens, fold
-from spyrl_trainer.model.attention import Tile, by_products, fused
+from spyrl_trainer.model.attention import Tile, additive, by_products, fused
 from spyrl_trainer.model.recall import Prefix
 
 ATTENTION = "spyrl"
@@ -110,11 +110,6 @@ class Tree:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         return self._attention(self._tiles, query, key, value, scale)
-
-
-def additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
-    """A boolean mask as attention wants it, converted once instead of in every layer."""
-    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
 
 
 def _long_runs(lengths: Sequence[int]) -> Iterator[_Run]:
