@@ -39,5 +39,10 @@ def same_letter(letter: str, output: str) -> float:
 def _scorer(latin: bool) -> Any:
     from rouge_score import rouge_scorer, tokenizers
 
-    tokenizer = tokenizers.DefaultTokenizer(True) if latin else SimpleNamespace(tokenize=words)
+    stems = cache(tokenizers.DefaultTokenizer(True).tokenize)  # stemming is half of the work
+
+    def stemmed(text: str) -> list[str]:
+        return [stem for word in text.split() for stem in stems(word)]
+
+    tokenizer = SimpleNamespace(tokenize=stemmed if latin else words)
     return rouge_scorer.RougeScorer(["rougeL"], tokenizer=tokenizer)
