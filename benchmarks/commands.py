@@ -31,7 +31,7 @@ config = load_settings("demo", sys.argv[1:]).config
 folder = RunFolder(config.run.dir)
 folder.claim()
 with open_store(config, folder, writing=True) as store:
-    import_documents(sources_of(config.data), store, needed=True)
+    import_documents(sources_of(config.data), store)
 """
 """The first step of `spyrl run`, without the model that comes after it."""
 

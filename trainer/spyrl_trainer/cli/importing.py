@@ -19,25 +19,26 @@ log = logging.getLogger(__name__)
 _SHOWN = 5
 
 
-def import_documents(
-    sources: list[Source], store: Store, *, needed: bool, listing: bool = True
-) -> None:
+def import_documents(sources: list[Source], store: Store) -> None:
     with bar("Reading documents", sum(source.size for source in sources)) as advance:
         store.imports.add(sources, advance)
-    counts, rejected = store.documents.counts(), store.imports.rejected()
-    shown = [str(each) for each in store.imports.rejections(limit=_SHOWN).items]
-    if needed and listing and counts.held_out and not counts.training:
+
+
+def report_import(store: Store) -> None:
+    counts = store.documents.counts()
+    log.info("%d documents to play, and %d held out.", counts.training, counts.held_out)
+    if rejected := store.imports.rejected():
+        shown = "\n  ".join(_first_rejections(store))
+        log.warning("%d left out (`spyrl inspect` lists all):\n  %s", rejected, shown)
+
+
+def need_some_to_play(store: Store) -> None:
+    _need_some(store)
+    if not (counts := store.documents.counts()).training:
         raise UserError(
             f"no usable documents: all {counts.held_out} are held out. "
             "Add more, or lower data.held_out."
         )
-    if needed and not counts.training + counts.held_out:
-        raise UserError(f"no usable documents. {'; '.join(shown) or 'data.paths has no files'}")
-    if not listing:
-        return
-    log.info("%d documents to play, and %d held out.", counts.training, counts.held_out)
-    if rejected:
-        log.warning("%d left out (`spyrl inspect` lists all):\n  %s", rejected, "\n  ".join(shown))
 
 
 def need_documents(data: DataConfig) -> None:
@@ -46,7 +47,7 @@ def need_documents(data: DataConfig) -> None:
 
 
 @contextmanager
-def scratch_store(settings: Settings, *, listing: bool = True) -> Iterator[Store]:
+def scratch_store(settings: Settings) -> Iterator[Store]:
     """The documents as a run would hold them, in a folder that is removed afterwards."""
     config = settings.on_one_machine().config
     need_documents(config.data)
@@ -55,5 +56,17 @@ def scratch_store(settings: Settings, *, listing: bool = True) -> Iterator[Store
         folder = RunFolder(Path(path))
         folder.claim()
         with open_store(config, folder, writing=True) as store:
-            import_documents(sources, store, needed=True, listing=listing)
+            import_documents(sources, store)
+            _need_some(store)
             yield store
+
+
+def _need_some(store: Store) -> None:
+    counts = store.documents.counts()
+    if not counts.training + counts.held_out:
+        why = "; ".join(_first_rejections(store)) or "data.paths has no files"
+        raise UserError(f"no usable documents. {why}")
+
+
+def _first_rejections(store: Store) -> list[str]:
+    return [str(each) for each in store.imports.rejections(limit=_SHOWN).items]

@@ -46,7 +46,7 @@ class Inspection(BaseModel):
 def inspect(name: str, overrides: Sequence[str], *, as_json: bool) -> None:
     start_logging()
     settings = load_settings(name, overrides)
-    with scratch_store(settings, listing=False) as store:
+    with scratch_store(settings) as store:
         found = _inspect(settings, store)
         rejections = every(lambda cursor: store.imports.rejections(cursor=cursor, limit=1000))
         if as_json:

@@ -31,7 +31,7 @@ from spyrl_server.table import deal_for
 from spyrl_server.vllm.options import launch_options
 from spyrl_server.vllm.players import VllmPlayers
 from spyrl_server.vocabulary import Vocabulary
-from spyrl_trainer.cli.importing import import_documents
+from spyrl_trainer.cli.importing import import_documents, need_some_to_play, report_import
 from spyrl_trainer.compute import Compute
 
 log = logging.getLogger(__name__)
@@ -99,7 +99,10 @@ def prepare_server(
             if read_documents:
                 if not folder.started:
                     store.imports.clear()  # a start that failed may have read other files
-                import_documents(sources, store, needed=for_training or bool(config.data.paths))
+                import_documents(sources, store)
+                if for_training or config.data.paths:
+                    need_some_to_play(store)
+                report_import(store)
             for document in store.documents.sample(_TRIED_DEALS):  # a user's function may fail
                 deal_for(prompter, document.text, mask=config.game.mask, seed=0, game=document.id)
             players = players_for(config, prompter, folder.run_id, compute)
