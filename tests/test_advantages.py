@@ -8,8 +8,8 @@ from spyrl_server.records import Phase
 from spyrl_server.rollout import Reply, Rollout, Sample
 from spyrl_trainer.advantages import (
     Baselines,
-    examples_of,
     group_advantages,
+    lessons_of,
     performer_advantages,
 )
 from spyrl_trainer.learner import Report
@@ -47,15 +47,15 @@ def test_each_role_has_a_baseline_that_moves_before_it_is_used():
 
 def test_baselines_move_on_performing_updates_only():
     baselines = Baselines()
-    examples_of([game([-4, 1, 3])], Phase.DETECTION, baselines, RewardConfig(), 0)
+    lessons_of([game([-4, 1, 3])], Phase.DETECTION, baselines, RewardConfig(), 0)
     assert baselines == Baselines()
-    [examples] = examples_of([game([-4, 1, 3])], Phase.JOINT, baselines, RewardConfig(), 0)
+    [examples] = lessons_of([game([-4, 1, 3])], Phase.JOINT, baselines, RewardConfig(), 0)
     assert (baselines.spy, baselines.civilian) == pytest.approx((-0.4, 0.2))
     assert [e.stage for e in examples] == [Stage.PERFORMING] * 3 + [Stage.DETECTION] * 2
 
 
 def test_games_without_signal_are_counted():
     games = [game([0, 0, 0], votes=votes) for votes in [(1, 1), (0, 0), (1, 0)]]
-    examples = examples_of(games, Phase.DETECTION, Baselines(), RewardConfig(), 0)
+    examples = lessons_of(games, Phase.DETECTION, Baselines(), RewardConfig(), 0)
     seen = measure(1, Phase.DETECTION, games, examples, Report(0, 0, 0, 0), 1.0).metrics
     assert (seen.games_without_signal, seen.detection_accuracy, seen.abstain_rate) == (2, 0.5, 0.5)

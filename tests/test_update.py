@@ -10,7 +10,6 @@ from trl import GRPOConfig, GRPOTrainer
 
 from spyrl_server.game.types import Stage
 from spyrl_server.records import Phase
-from spyrl_trainer.advantages import Example
 from spyrl_trainer.decoys import Lineup
 from spyrl_trainer.engine import TorchEngine
 from spyrl_trainer.learner import Learner
@@ -161,7 +160,7 @@ def test_a_game_with_no_signal_is_not_computed_but_its_tokens_count(config_with)
 
 def test_a_decoy_adds_the_cross_entropy_of_naming_it(config_with):
     config, verdict = config_with("train.kl=0"), GAMES[1][-1].actions[0]
-    decoy = Example(Stage.DETECTION, (), 3.0, (Lineup(verdict.sequences, verdict.no_yes),))
+    decoy = Lineup(verdict.sequences, verdict.no_yes, weight=3.0)
     model = AutoModelForCausalLM.from_pretrained(config.model.name)
     naming = naive_logprobs(model, replace(verdict, choice=1), config.game.temperature).sum()
     loss = naive_loss(model, model, GAMES[:1], config) - 3 * naming / sum(

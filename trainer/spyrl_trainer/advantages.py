@@ -1,11 +1,13 @@
 """From rewards to advantages: within a game for voters, against a role's baseline for seats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
+from typing import TypeAlias
 
 from spyrl_server.config import RewardConfig
 from spyrl_server.game.types import Stage
+from spyrl_server.prefixes import Tokens
 from spyrl_server.records import Phase
 from spyrl_server.rollout import Action, Rollout
 from spyrl_trainer.decoys import Lineup, lineups
@@ -20,13 +22,19 @@ class Example:
     stage: Stage
     actions: tuple[Action, ...]
     advantage: float
-    lineups: tuple[Lineup, ...] = ()
-    """An example with these has no actions, and its advantage is the weight of each."""
 
     @property
     def tokens(self) -> int:
         """Those that were sampled."""
         return sum(len(action.logprobs) for action in self.actions)
+
+    @property
+    def sequences(self) -> tuple[Tokens, ...]:
+        return tuple(sequence for action in self.actions for sequence in action.sequences)
+
+
+Lesson: TypeAlias = Example | Lineup
+"""What an update learns from: something that was sampled, or a decoy."""
 
 
 @dataclass
@@ -35,30 +43,37 @@ class Baselines:
     civilian: float = 0.0
 
 
-def examples_of(
+def lessons_of(
     games: Sequence[Rollout], phase: Phase, baselines: Baselines, config: RewardConfig, decoys: int
-) -> list[list[Example]]:
-    """Each game's examples, for games in the order of the deal. It moves the baselines."""
-    examples: list[list[Example]] = [[] for _ in games]
+) -> list[list[Lesson]]:
+    """Each game's lessons, for games in the order of the deal. It moves the baselines."""
+    lessons: list[list[Lesson]] = [[] for _ in games]
     for stage in phase.stages:
         if stage is Stage.PERFORMING and config.source == "game":
             advantages = performer_advantages(games, baselines, config)
         else:
             advantages = [group_advantages([s.reward for s in g.samples(stage)]) for g in games]
-        for own, game, values in zip(examples, games, advantages, strict=True):
+        for own, game, values in zip(lessons, games, advantages, strict=True):
             pairs = zip(game.samples(stage), values, strict=True)
             own += [Example(stage, sample.actions, value) for sample, value in pairs]
     if Stage.DETECTION in phase.stages:
-        for own, game, found in zip(examples, games, lineups(games, decoys), strict=True):
-            if found:  # together they weigh as much as the game's votes
-                own.append(Example(Stage.DETECTION, (), len(game.votes) / len(found), tuple(found)))
-    return examples
+        for own, found in zip(lessons, lineups(games, decoys), strict=True):
+            own += found
+    return lessons
 
 
-def with_signal(game: Sequence[Example]) -> list[Example]:
-    """A game's examples, but for those of a stage in which every advantage is zero."""
-    stages = {example.stage for example in game if example.actions and example.advantage}
-    return [example for example in game if example.lineups or example.stage in stages]
+def examples_in(*games: Iterable[Lesson]) -> list[Example]:
+    return [lesson for game in games for lesson in game if isinstance(lesson, Example)]
+
+
+def stages_with_signal(*games: Iterable[Lesson]) -> set[Stage]:
+    """Those in which some advantage is not zero."""
+    return {example.stage for example in examples_in(*games) if example.advantage}
+
+
+def with_signal(game: Sequence[Lesson]) -> list[Lesson]:
+    stages = stages_with_signal(game)
+    return [lesson for lesson in game if isinstance(lesson, Lineup) or lesson.stage in stages]
 
 
 def group_advantages(rewards: Sequence[float]) -> list[float]:

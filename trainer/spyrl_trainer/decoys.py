@@ -7,8 +7,10 @@ civilian's output, so it has a civilian's style, and only the document gives it 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from spyrl_server.game.deal import stream
+from spyrl_server.game.types import Stage
 from spyrl_server.prefixes import Tokens
 from spyrl_server.rollout import Rollout, Verdict
 
@@ -22,6 +24,9 @@ class Lineup:
 
     sequences: tuple[Tokens, ...]
     no_yes: Tokens
+    weight: float
+    """In the loss. A game's lineups together weigh as much as its votes."""
+    stage: ClassVar[Stage] = Stage.DETECTION
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,11 @@ def lineups(games: Sequence[Rollout], count: int) -> list[list[Lineup]]:
             continue
         random = stream(game.game, "decoys")
         others = [other for other in tables if other and other.document != table.document]
-        for other in random.sample(others, min(count, len(others))):
+        chosen = random.sample(others, min(count, len(others)))
+        for other in chosen:
             outputs = (random.choice(other.outputs), *table.outputs)
-            own.append(Lineup(tuple(table.document + each for each in outputs), table.no_yes))
+            prompts = tuple(table.document + each for each in outputs)
+            own.append(Lineup(prompts, table.no_yes, len(game.votes) / len(chosen)))
     return found
 
 

@@ -17,7 +17,8 @@ from spyrl_server.errors import UserError
 from spyrl_server.game.types import Stage
 from spyrl_server.players import adapter_for
 from spyrl_server.rollout import Action, Reply
-from spyrl_trainer.advantages import Example, with_signal
+from spyrl_trainer.advantages import Example, Lesson, examples_in, stages_with_signal, with_signal
+from spyrl_trainer.decoys import Lineup
 from spyrl_trainer.engine import Engine, TorchEngine
 from spyrl_trainer.loss import logprobs_under, token_losses
 from spyrl_trainer.model.network import Network
@@ -73,11 +74,10 @@ class Learner:
         self.engine = engine(self.network, train)
         self._steps = dict.fromkeys(self.network.adapters, 0)
 
-    def update(self, games: Sequence[Sequence[Example]]) -> Report:
+    def update(self, games: Sequence[Sequence[Lesson]]) -> Report:
         first, *rest = split_evenly(games, self._config.train.minibatches)
         # An update with no signal must still show a sampler that has other weights.
-        silent = not any(example.actions for game in first for example in with_signal(game))
-        glance = self._glance(first[0]) if silent else None
+        glance = None if stages_with_signal(*first) else self._glance(examples_in(*first)[0])
         steps = [step for part in (first, *rest) if (step := self.step(part))]
         compared = [each for each in (glance, *(step.compared for step in steps)) if each]
         return Report(
@@ -127,14 +127,14 @@ class Learner:
     def close(self) -> None:
         """One process has nothing to let go of."""
 
-    def step(self, games: Sequence[Sequence[Example]]) -> Step | None:
+    def step(self, games: Sequence[Sequence[Lesson]]) -> Step | None:
         """One optimizer step on the mean loss over all of these games' sampled tokens.
 
         A game with no signal is not computed: its tokens count in the mean, and its KL is lost.
         """
-        tokens = sum(example.tokens for game in games for example in game)
+        tokens = sum(example.tokens for example in examples_in(*games))
         games = [with_signal(game) for game in games]
-        rates = self._rates({example.stage for game in games for example in game})
+        rates = self._rates({lesson.stage for game in games for lesson in game})
         if not rates:
             return None
         sums = torch.zeros(3, device=self.network.device)
@@ -153,15 +153,15 @@ class Learner:
         if math.isfinite(norm):
             self._steps |= {adapter: self._steps[adapter] + 1 for adapter in rates}
         loss, kl, gap = self.engine.total(sums).tolist()
-        computed = sum(example.tokens for game in games for example in game)
+        computed = sum(example.tokens for example in examples_in(*games))
         compared = _Compared(kl / computed, gap / computed) if computed else None
         return Step(loss / tokens, norm, compared)
 
     @torch.no_grad()
-    def _glance(self, game: Sequence[Example]) -> _Compared:
-        """At a game's first sample. Every rank computes the same one."""
-        self.network.use(self._adapter(game[0].stage))
-        _, kl, gap = (self._sums([game[0]]) / game[0].tokens).tolist()
+    def _glance(self, example: Example) -> _Compared:
+        """Every rank computes the same one."""
+        self.network.use(self._adapter(example.stage))
+        _, kl, gap = (self._sums([example]) / example.tokens).tolist()
         return _Compared(kl, gap)
 
     def _backward(self, batch: MicroBatch, weight: float) -> Tensor:
@@ -171,22 +171,24 @@ class Learner:
 
     def _sums(self, batch: MicroBatch) -> Tensor:
         """Of the loss, the KL and the gap to the sampler."""
-        actions = [action for example in batch for action in example.actions]
+        examples, lineups = examples_in(batch), [e for e in batch if isinstance(e, Lineup)]
+        actions = [action for example in examples for action in example.actions]
         # Every rank makes this pass, even one whose batch has only decoys.
         reference = self._reference(actions or _FILLER.actions) if self._config.train.kl else None
-        lineups = [lineup for example in batch for lineup in example.lineups]
         logprobs, named = logprobs_under(
             self.engine.module, [*actions, *lineups], self._config.game.temperature
-        ).split([sum(example.tokens for example in batch), len(lineups)])
+        ).split([sum(example.tokens for example in examples), len(lineups)])
         losses = token_losses(
             logprobs,
             sampled=logprobs.new_tensor([value for action in actions for value in action.logprobs]),
             reference=logprobs.detach() if reference is None else reference[: len(logprobs)],
-            advantages=logprobs.new_tensor([e.advantage for e in batch for _ in range(e.tokens)]),
+            advantages=logprobs.new_tensor(
+                [e.advantage for e in examples for _ in range(e.tokens)]
+            ),
             clip=self._config.train.clip,
             kl_weight=self._config.train.kl,
         )
-        weights = named.new_tensor([e.advantage for e in batch for _ in e.lineups])
+        weights = named.new_tensor([lineup.weight for lineup in lineups])
         loss = losses.loss.sum() - (weights * named).sum()
         return torch.stack([loss, losses.kl.sum(), losses.gap.sum()])
 

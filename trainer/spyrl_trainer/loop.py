@@ -16,7 +16,7 @@ from spyrl_server.quality.held_out import FEWEST_DOCUMENTS, HeldOut
 from spyrl_server.records import Publication, RunRecord
 from spyrl_server.rollout import Rollout
 from spyrl_trainer import metrics
-from spyrl_trainer.advantages import Baselines, examples_of
+from spyrl_trainer.advantages import Baselines, lessons_of
 from spyrl_trainer.budget import Budget
 from spyrl_trainer.checkpoints import Checkpoints, State, read_state, written
 from spyrl_trainer.client import ServerClient
@@ -136,8 +136,8 @@ class Trainer:
     async def _update(self, games: list[Rollout]) -> None:
         state, train = self.state, self.config.train
         phase = state.schedule.phase
-        examples = examples_of(games, phase, state.baselines, self.config.reward, train.decoys)
-        report = await self.compute(partial(self.learner.update, examples))
+        lessons = lessons_of(games, phase, state.baselines, self.config.reward, train.decoys)
+        report = await self.compute(partial(self.learner.update, lessons))
         if not report.logprob_gap <= train.max_logprob_gap:
             raise StoppedError(
                 f"at step {state.step + 1} the players' log-probabilities are "
@@ -146,7 +146,7 @@ class Trainer:
             )
         seconds = time.monotonic() - self._clock
         self._clock += seconds
-        update = metrics.measure(state.step + 1, phase, games, examples, report, seconds)
+        update = metrics.measure(state.step + 1, phase, games, lessons, report, seconds)
         seen = update.metrics
         rates = seen.detection_accuracy or 0.0, seen.abstain_rate or 0.0
         state.schedule = state.schedule.after(*rates, train)

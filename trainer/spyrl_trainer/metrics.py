@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from spyrl_server.files import write_atomically
 from spyrl_server.records import Metrics, Phase, Update
 from spyrl_server.rollout import Rollout
-from spyrl_trainer.advantages import Example
+from spyrl_trainer.advantages import Lesson, stages_with_signal
 
 if TYPE_CHECKING:
     from spyrl_trainer.learner import Report
@@ -18,7 +18,7 @@ def measure(
     step: int,
     phase: Phase,
     games: Sequence[Rollout],
-    examples: Sequence[Sequence[Example]],
+    lessons: Sequence[Sequence[Lesson]],
     report: "Report",
     seconds: float,
 ) -> Update:
@@ -31,9 +31,7 @@ def measure(
         forced_rate=_rate([len(vote.actions) > 1 for vote in votes]),
         empty_rate=fmean(game.empty_outputs / len(game.performances) for game in games),
         games=len(games),
-        games_without_signal=sum(
-            not any(e.advantage for e in game if e.actions) for game in examples
-        ),
+        games_without_signal=sum(not stages_with_signal(game) for game in lessons),
         output_tokens=fmean(
             sum(len(action.logprobs) for action in sample.actions)
             for game in games

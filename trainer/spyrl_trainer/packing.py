@@ -6,11 +6,10 @@ from itertools import groupby
 from typing import TypeAlias, TypeVar
 
 from spyrl_server.prefixes import folded_size
-from spyrl_server.rollout import Verdict
-from spyrl_trainer.advantages import Example
+from spyrl_trainer.advantages import Lesson
 
 T = TypeVar("T")
-MicroBatch: TypeAlias = list[Example]
+MicroBatch: TypeAlias = list[Lesson]
 
 
 def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
@@ -20,7 +19,7 @@ def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
 
 
 def micro_batches(
-    games: Sequence[Sequence[Example]], budget: int, ranks: int = 1, fill: int = sys.maxsize
+    games: Sequence[Sequence[Lesson]], budget: int, ranks: int = 1, fill: int = sys.maxsize
 ) -> list[list[MicroBatch]]:
     """Each rank's micro-batches. A game stays whole if it fits, so its document is computed once.
 
@@ -44,22 +43,16 @@ def micro_batches(
     return batches
 
 
-def _pieces(examples: Sequence[Example], budget: int) -> Iterator[Sequence[Example]]:
-    """Halve until each piece fits, or is one sample. Scored votes on the same prompts are one."""
-    if size_of(examples) > budget:
-        samples = [list(same) for _, same in groupby(examples, _scored_prompts)]
+def _pieces(lessons: Sequence[Lesson], budget: int) -> Iterator[Sequence[Lesson]]:
+    """Halve until each piece fits, or is one sample. Samples of the same sequences are one."""
+    if size_of(lessons) > budget:
+        samples = [list(same) for _, same in groupby(lessons, lambda each: each.sequences)]
         if len(samples) > 1:
             for half in split_evenly(samples, 2):
-                yield from _pieces([example for same in half for example in same], budget)
+                yield from _pieces([lesson for same in half for lesson in same], budget)
             return
-    yield examples
+    yield lessons
 
 
-def _scored_prompts(example: Example) -> object:
-    first = example.actions[0] if example.actions else None
-    return first.sequences if isinstance(first, Verdict) else id(example)
-
-
-def size_of(examples: Sequence[Example]) -> int:
-    parts = (part for example in examples for part in (*example.actions, *example.lineups))
-    return folded_size(sequence for part in parts for sequence in part.sequences)
+def size_of(lessons: Sequence[Lesson]) -> int:
+    return folded_size(sequence for lesson in lessons for sequence in lesson.sequences)

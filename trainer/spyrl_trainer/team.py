@@ -12,7 +12,7 @@ import torch.distributed as dist
 
 from spyrl_server.config import Config
 from spyrl_server.errors import UserError
-from spyrl_trainer.advantages import Example
+from spyrl_trainer.advantages import Lesson
 from spyrl_trainer.learner import Learner, Report
 from spyrl_trainer.model.network import pick_device
 
@@ -31,7 +31,7 @@ class Team(Learner):
         self._in_step = True
         super().__init__(config, ZeroEngine)
 
-    def update(self, games: Sequence[Sequence[Example]]) -> Report:
+    def update(self, games: Sequence[Sequence[Lesson]]) -> Report:
         report: Report = self._together("update", games)
         return report
 

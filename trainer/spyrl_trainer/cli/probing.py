@@ -17,9 +17,9 @@ from spyrl_server.players import Policy
 from spyrl_server.quality.judge import judge_for
 from spyrl_server.records import Phase
 from spyrl_server.settings import Settings, load_settings
-from spyrl_trainer.advantages import Baselines, examples_of
+from spyrl_trainer.advantages import Baselines, Example, Lesson, lessons_of
 from spyrl_trainer.cli.display import bar, start_logging
-from spyrl_trainer.cli.importing import scratch_store
+from spyrl_trainer.cli.importing import need_some_to_play, report_import, scratch_store
 from spyrl_trainer.cli.serving import players_for, prompter_for
 from spyrl_trainer.compute import Compute
 from spyrl_trainer.disk import gigabytes, weights_bytes
@@ -57,6 +57,8 @@ def probe(
     settings = load_settings(name, overrides)
     config, compute = settings.config, Compute()
     with scratch_store(settings) as store:
+        need_some_to_play(store)
+        report_import(store)
         sample, corpus_bytes = store.documents.sample(games, held_out=False), store.documents.size()
     texts = [document.text for document in islice(cycle(sample), games)]
     try:
@@ -131,10 +133,13 @@ def _update_seconds(config: Config, games: list[Game]) -> float:
 
     learner, rollouts = Learner(config), [game.rollout for game in games[:_TIMED_GAMES]]
 
+    def signalling(lesson: Lesson) -> Lesson:
+        return replace(lesson, advantage=1.0) if isinstance(lesson, Example) else lesson
+
     def seconds(phase: Phase) -> float:
-        found = examples_of(rollouts, phase, Baselines(), config.reward, config.train.decoys)
+        found = lessons_of(rollouts, phase, Baselines(), config.reward, config.train.decoys)
         start = time.monotonic()
-        learner.step([[replace(example, advantage=1.0) for example in game] for game in found])
+        learner.step([[signalling(lesson) for lesson in game] for game in found])
         return (time.monotonic() - start) / len(rollouts)
 
     return fmean(map(seconds, phases_of(config.train)))
