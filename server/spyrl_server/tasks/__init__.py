@@ -27,7 +27,8 @@ class Task(Section):
 
     name: str
     opening: str = ""
-    tag: str = "document"
+    tag: str | None = "document"
+    """With none, a blank line ends the document."""
     degradation: str = "span"
     degradation_code: str | None = None
     """The text of the file that `degradation` names, so that a run holds its own copy."""
@@ -50,14 +51,16 @@ class Task(Section):
         return self.model_dump(mode="json", exclude={"game"})
 
     def before_document(self) -> str:
-        return f"{self.opening.strip()}\n\n<{self.tag}>\n".lstrip()
+        return f"{self.opening.strip()}\n\n".lstrip() + (f"<{self.tag}>\n" if self.tag else "")
 
     def enclosable(self, document: str) -> str:
-        """The document, unable to close its own tag."""
+        """The document, unable to pass for its own end."""
+        if not self.tag:
+            return "\n".join(filter(str.strip, document.splitlines()))
         return re.sub(rf"</(?=\s*{re.escape(self.tag)})", r"<\\/", document, flags=re.IGNORECASE)
 
     def after_document(self, instruction: str) -> str:
-        return f"\n</{self.tag}>\n\n{instruction}"
+        return (f"\n</{self.tag}>" if self.tag else "") + f"\n\n{instruction}"
 
     def plain_message(self, document: str, *, think: bool = False) -> str:
         """The plain prompt as a chat message, for a model whose tokenizer we do not hold."""

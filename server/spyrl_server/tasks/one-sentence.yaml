@@ -1,5 +1,5 @@
 # Summaries of short passages, with prompts that a very small model can follow. `demo` plays it.
-tag: text
+tag: null  # so small a model learns to repeat a tag, as its way into copying the text
 degradation: span
 game: {mask: 0.8, think: false, ballot: scored, max_document_tokens: 128, max_output_tokens: 24}
 
