@@ -138,8 +138,8 @@ class Evaluator:
         )
         scores = []
         with bar("Scoring", len(outputs)) as advance:
-            for question, output in zip(self._questions, outputs, strict=True):
-                scores.append(score(question.answer, output))
+            for each in scoring.scores_of(score, (q.answer for q in self._questions), outputs):
+                scores.append(each)
                 advance(1)
         estimate = (share_of if set(scores) <= {0, 1} else bounded_mean_of)(scores)
         return self._result(estimate, outputs)

@@ -1,7 +1,11 @@
-"""Scoring one output against a known answer, from 0 to 1."""
+"""Scoring outputs against known answers, from 0 to 1."""
 
 import re
-from functools import cache
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +17,15 @@ _STATED = re.compile(
     rf"(?:\\boxed|(?i:\banswer(?: is|(?=\W*:))(?:{_DRESS}option)?)){_DRESS}{_LETTER}"
 )
 _BARE = re.compile(rf"{_DRESS}([A-Z])(?:[.):*\]]|$)")
+
+
+def scores_of(
+    score: Callable[[str, str], float], answers: Iterable[str], outputs: Iterable[str]
+) -> Iterator[float]:
+    """On every core, since rouge-score and math-verify are plain Python, and slow."""
+    deaf = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is this process's
+    with ProcessPoolExecutor(mp_context=get_context("spawn"), initializer=deaf) as pool:
+        yield from pool.map(score, answers, outputs, chunksize=64)
 
 
 def rouge_l(reference: str, output: str) -> float:
@@ -39,10 +52,5 @@ def same_letter(letter: str, output: str) -> float:
 def _scorer(latin: bool) -> Any:
     from rouge_score import rouge_scorer, tokenizers
 
-    stems = cache(tokenizers.DefaultTokenizer(True).tokenize)  # stemming is half of the work
-
-    def stemmed(text: str) -> list[str]:
-        return [stem for word in text.split() for stem in stems(word)]
-
-    tokenizer = SimpleNamespace(tokenize=stemmed if latin else words)
+    tokenizer = tokenizers.DefaultTokenizer(True) if latin else SimpleNamespace(tokenize=words)
     return rouge_scorer.RougeScorer(["rougeL"], tokenizer=tokenizer)
