@@ -56,7 +56,9 @@ def _print_held_out(summary: Summary) -> None:
     if latest.unscored:
         print(f"  The judge failed on {latest.unscored} of them.")
     if best := summary.best:
-        print(f"The best checkpoint is {best.path}\n  score      {best.evaluation.score}")
+        print(f"The best checkpoint is {best.path}")
+        if best.evaluation.step != latest.step:
+            print(f"  {'score':<11}{best.evaluation.score}")
     else:
         print("No checkpoint scores above the starting model.")
 
