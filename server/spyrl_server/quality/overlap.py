@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from statistics import harmonic_mean
 from typing import Literal, TypeAlias
 
@@ -35,7 +36,7 @@ def overlap(source: str, output: str) -> float:
 
 def copying(source: str, output: str) -> float:
     """The share of the output's four-word phrases that stand in the source."""
-    return _share(*(phrases(words(text), _COPIED_PHRASE) for text in (output, source)))
+    return _share(_long_phrases(output), _long_phrases(source))
 
 
 def words(text: str) -> list[str]:
@@ -53,6 +54,11 @@ MEASURES: dict[str, Measure] = {
     "copying": copying,
     "words": lambda _source, output: len(words(output)),
 }
+
+
+@lru_cache(maxsize=4)  # a game's outputs have one source
+def _long_phrases(text: str) -> set[str]:
+    return phrases(words(text), _COPIED_PHRASE)
 
 
 def _content(text: str) -> set[str]:
