@@ -1,6 +1,8 @@
-"""Every command that loads no model, on a small and a large input.
+"""Every command that does not train, on a small and a large input.
 
-python -m benchmarks.commands FOLDER [--documents 100000]
+python -m benchmarks.commands FOLDER [--documents 100000] [--run RUN]
+
+With `--run`, a finished run of the demo, it also times the commands that load its model.
 """
 
 import asyncio
@@ -80,7 +82,20 @@ def _store_games(run: Path, count: int) -> None:
         asyncio.run(play())
 
 
-def main(folder: Path, documents: int = 100_000) -> None:
+def with_a_model(folder: Path, run: Path) -> None:
+    timed("`link`", _SPYRL, "link", run)
+    timed("`vllm-config`", _SPYRL, "vllm-config", "demo")
+    timed("`export`", _SPYRL, "export", run, folder / "model")
+    timed("`export --adapter`", _SPYRL, "export", run, folder / "adapter", "--adapter")
+    for count in (8, 80):
+        timed(f"`probe`, {count} games a mask", _SPYRL, "probe", "demo", "--games", count)
+        write_answers(data := folder / "answers.jsonl", count)
+        options = "--data", data, "--field", "output", "--cache", folder / f"cache-{count}"
+        command = _SPYRL, "eval", "rouge", "--model", run, "--max-tokens", 64, *options
+        timed(f"`eval rouge --model`, {count} documents of 400 words", *command)
+
+
+def main(folder: Path, documents: int = 100_000, run: Path | None = None) -> None:
     folder.mkdir(parents=True)
     print("| Command | Time | Peak memory |\n|---|---|---|")
     timed("`--help`", _SPYRL, "--help")
@@ -97,10 +112,11 @@ def main(folder: Path, documents: int = 100_000) -> None:
             options = "--data", data, "--outputs", data, "--field", "question"
             timed(f"`eval {kind}`, {count} outputs of 400 words", _SPYRL, "eval", kind, *options)
     for count in (256, 10_240):
-        run = folder / f"games-{count}"
-        store_games(run, count)
+        store_games(played := folder / f"games-{count}", count)
         for command in ("games", "report"):
-            timed(f"`{command}`, {count:,} games of 800 tokens", _SPYRL, command, run)
+            timed(f"`{command}`, {count:,} games of 800 tokens", _SPYRL, command, played)
+    if run:
+        with_a_model(folder, run)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ class InstantPlayers:
         self._sentences = [vocabulary.text(f" {report}") for report in demo.reports()]
         self._answer, self._box = vocabulary.text("\nAnswer:"), vocabulary.text(r" \boxed{2}")
         self._end, self._version = min(vocabulary.end_tokens), 0
+        self._random = Random(0)
 
     async def load(self, policy: Policy) -> None:
         self._version = policy.version
@@ -25,7 +26,7 @@ class InstantPlayers:
     async def write(self, ask: Ask, prompts: Sequence[Prompt], temperature: float) -> list[Reply]:
         replies = []
         for prompt in prompts:
-            first, *rest = Random(prompt.seed).sample(self._sentences, 8)
+            first, *rest = self._random.sample(self._sentences, 8)
             middle, last = (self._answer, ()) if ask.stage is Stage.PERFORMING else ((), self._box)
             tokens = (*first, *middle, *sum(rest, ()), *last, self._end)
             replies.append(

@@ -26,7 +26,7 @@ RUNS = {
     "no guards": "train.decoys=0 train.head_start=0 train.min_detection=0 train.schedule=strict "
     "train.kl=0 reward.beta=0.1",
     "no spy": "game.mask=0",
-    "no spy, unguarded": f"game.mask=0 {_UNGUARDED}",
+    "no spy, unguarded": f"game.mask=0 {_UNGUARDED} eval.stop_on_harm=false",
 }
 
 

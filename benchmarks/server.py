@@ -1,4 +1,4 @@
-"""The game server with instant players: games a second, memory, and reads among 100,000 games.
+"""The game server with instant players: games a second, memory, and routes among 100,000 games.
 
 python -m benchmarks.server [--database-url postgresql://...] [--redis-url redis://...]
 
@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from random import Random
-from statistics import quantiles
+from statistics import median
 
 import httpx
 import psutil
@@ -24,11 +24,11 @@ from playwright.async_api import async_playwright
 from sqlalchemy import literal, text
 
 from benchmarks.instant import InstantPlayers
+from benchmarks.routes import Tour
 from benchmarks.speed import MODEL
 from spyrl_server.corpus import Source, demo
 from spyrl_server.corpus.types import Document
 from spyrl_server.folder import RunFolder
-from spyrl_server.game.types import Status
 from spyrl_server.hosting import listen
 from spyrl_server.prompts import Prompter
 from spyrl_server.records import Metrics, Phase, Publication, Update
@@ -44,13 +44,13 @@ VIEWS = {
     "watch": ".curve",
     "games": "tbody a",
     "games?caught=true&cursor=50000": "tbody a",
-    "games?on_request=true": ".empty",
+    "games?on_request=true": "tbody a",
     "games/70000": "mark",
     "play": "form",
-    "vote": ".empty",
-    "compare": ".empty",
+    "vote": "progress",
+    "compare": "button[name=choice]",
     "documents": ".empty",
-    "guests": ".empty",
+    "guests": "tbody tr",
 }
 UNTIL_SHOWN = """async (content) => {
     while (!document.querySelector(content)) await new Promise(requestAnimationFrame);
@@ -97,34 +97,12 @@ def fill(store: Store, steps: int, games: int = STORED_GAMES) -> None:
         rows.run(text("ANALYZE"))
 
 
-async def read(http: httpx.AsyncClient) -> None:
-    random = Random(0)
-    for route in (
-        "/api/games/{game}",
-        "/api/games?cursor={game}",
-        "/api/games?order=newest&caught=true&cursor={game}",
-        "/api/games?document_id={document}",
-        f"/api/games?status={Status.FAILED}",
-        "/api/run",
-        "/api/run/metrics",
-        "/api/run/evaluations",
-        "/api/run/audits",
-        "/api/documents?cursor={document}",
-        "/api/documents/counts",
-        "/api/documents/rejections",
-        "/api/comparisons/next",
-        "/api/scoreboard",
-        "/metrics",
-    ):
-        seconds = []
-        for _ in range(30):
-            path = route.format(
-                game=random.randint(1, STORED_GAMES), document=random.randint(1, DOCUMENTS)
-            )
-            start = time.perf_counter()
-            (await http.get(path)).raise_for_status()
-            seconds.append(time.perf_counter() - start)
-        print(f"{1000 * quantiles(seconds, n=20)[-1]:6.1f} ms at p95  {route}")
+async def tour(http: httpx.AsyncClient, games: int, step: int) -> dict[str, str]:
+    """Each route's median and slowest call, in milliseconds."""
+    for evaluated in (0, step):
+        await ServerClient(http).evaluate(evaluated)
+    await (timed := Tour(http, games, DOCUMENTS)).take()
+    return {r: f"{1000 * median(s):.0f} ({1000 * max(s):.0f})" for r, s in timed.seconds.items()}
 
 
 async def browse(url: str, token: str) -> None:
@@ -168,11 +146,19 @@ async def played(
 
 
 async def measure(steps: int, *overrides: str) -> None:
+    overrides += ("data.held_out=0.2",)
     with tempfile.TemporaryDirectory() as folder:
-        async with played(Path(folder), 8000, steps, *overrides) as (store, http):
+        async with played(Path(folder, "large"), 8000, steps, *overrides) as (store, http):
             fill(store, steps)
-            await read(http)
-            await browse(str(http.base_url), RunFolder(Path(folder)).token())
+            await ServerClient(http).deal_through(steps)  # the server takes up the copied policy
+            large = await tour(http, STORED_GAMES, steps)
+            await browse(str(http.base_url), RunFolder(Path(folder, "large")).token())
+        async with played(Path(folder, "small"), 800, 1, *overrides) as (_, http):
+            small = await tour(http, GAMES_PER_STEP, 1)
+    print(f"\n| Median (slowest), ms | {GAMES_PER_STEP} games | {STORED_GAMES:,} games |")
+    print("|---|---|---|")
+    for route in large:
+        print(f"| `{route}` | {small[route]} | {large[route]} |")
 
 
 def main(database_url: str = "null", redis_url: str = "null", steps: int = 8) -> None:
