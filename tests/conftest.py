@@ -16,6 +16,14 @@ os.environ.pop("SPYRL_TOKEN", None)
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 
 
+SLOW_FILES = ("test_rehearsal", "test_laboratory", "test_vllm", "test_zero")
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI installs every program that a test needs, so there a skip is a failure."""
