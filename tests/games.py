@@ -114,11 +114,13 @@ def relative_error(got, expected):
 def lay_out_for_flash(policy_model, monkeypatch):
     """The flash kernel takes neither a CPU nor fp32, so a loop over its sequences stands in."""
 
-    def kernel(query, key, value, query_starts, key_starts, *_, scale):
+    def kernel(query, key, value, query_starts, key_starts, *_, scale, window_size_left=None, **__):
         parts = []
         for rows, seen in zip(pairwise(query_starts), pairwise(key_starts), strict=True):
             q, k, v = query[slice(*rows)], key[slice(*seen)], value[slice(*seen)]
             mask = q.new_ones(len(q), len(k), dtype=torch.bool).tril(len(k) - len(q))
+            if window_size_left is not None:
+                mask = mask.triu(len(k) - len(q) - window_size_left)
             heads = (each.transpose(0, 1) for each in (q, k, v))
             parts.append(scaled_dot_product_attention(*heads, mask, scale=scale, enable_gqa=True))
         return [torch.cat(parts, 1).transpose(0, 1)]

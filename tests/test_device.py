@@ -26,10 +26,8 @@ from spyrl_server.sampling.sampler import TokenPrompt
 from spyrl_trainer.evaluation.quality.grader import QualityGrader
 from spyrl_trainer.evaluation.quality.pretrained import Pretrained
 from spyrl_trainer.inference.kv_cache import KeyValueCache
-from spyrl_trainer.model.norms import fuse_norms
 from spyrl_trainer.model.policy_model import pick_device
 from spyrl_trainer.model.prefix_cache import PrefixCache
-from spyrl_trainer.model.tree import EXACT_MODELS
 from spyrl_trainer.update.loss import logprobs_under
 from tests.games import learner_of, made_up_game, naive_logprobs, policy_of, relative_error
 from tests.processes import metrics_of
@@ -46,9 +44,9 @@ def plain_model(folder, dtype):
     return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype).to(pick_device())
 
 
-@pytest.mark.parametrize("kind", ["llama", "olmo2", "qwen3"])
+@pytest.mark.parametrize("kind", ["llama", "olmo2", "qwen3", "mistral"])
 def test_bf16_with_checkpointing_is_as_close_to_fp32_as_transformers_own(model_of, kind):
-    folder = model_of(kind, **WIDE)
+    folder = model_of(kind, **WIDE, sliding_window=50 if kind == "mistral" else None)
     policy_model = policy_of(ModelConfig(name=str(folder), dtype="bfloat16"))
     policy_model.prepare_to_train(gradient_checkpointing=True)
     assert policy_model.flash == ON_GPU
@@ -65,16 +63,6 @@ def test_bf16_with_checkpointing_is_as_close_to_fp32_as_transformers_own(model_o
     gradients = [[each.grad.float() for each in model.parameters()] for model in models]
     for ours, theirs, exact in ([[each] for each in logprobs], gradients):
         assert relative_error(ours, exact) < 1.5 * relative_error(theirs, exact)
-
-
-@pytest.mark.parametrize("kind", sorted(EXACT_MODELS))
-def test_fused_norms_give_the_same_logits(model_of, kind):
-    model, tokens = plain_model(model_of(kind), torch.float32), torch.arange(40)[None]
-    for parameter in model.parameters():
-        parameter.data += 0.1 * torch.randn_like(parameter)  # a norm's weights start as ones
-    expected = model(tokens.to(model.device)).logits
-    fuse_norms(model)
-    torch.testing.assert_close(model(tokens.to(model.device)).logits, expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("tree", [True, False])

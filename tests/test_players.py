@@ -57,7 +57,8 @@ def assert_sampled_from(model, replies, temperature):
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("llama", {}), ("qwen3", {}), ("mistral", {"sliding_window": 16})]
+    ("kind", "options"),
+    [("llama", {}), ("qwen3", {}), ("lfm2", {"layer_types": ["conv", "full_attention"]})],
 )
 async def test_a_batch_of_games_samples_the_plain_softmax(settings_with, model_of, kind, options):
     meddling = {"do_sample": True, "top_k": 1, "repetition_penalty": 5.0}

@@ -11,7 +11,6 @@ from spyrl_server.episode.prefixes import fold, folded_size, unfold
 from spyrl_server.episode.rollout import Rollout, Sample
 from spyrl_server.episode.turns import GAME
 from spyrl_trainer.model import head
-from spyrl_trainer.model.tree import EXACT_MODELS
 from spyrl_trainer.update.loss import logprobs_under
 from tests.games import lay_out_for_flash, made_up_game, naive_logprobs, policy_of, relative_error
 from tests.tiny import VOCABULARY
@@ -46,22 +45,24 @@ def test_a_rollout_sends_its_document_once_and_comes_back_the_same():
 
 
 @pytest.mark.parametrize(
-    ("kind", "options", "by_tree"),
+    ("kind", "options"),
     [
-        *((kind, {"sliding_window": None}, True) for kind in sorted(EXACT_MODELS)),
-        ("llama", {"tie_word_embeddings": False, "attention_dropout": 0.5}, True),
-        ("qwen3", SLIDING, False),
-        ("mistral", {"sliding_window": 16}, False),
-        ("gemma2", {"sliding_window": 16, "attention_dropout": 0.5}, False),
-        ("llama", DYNAMIC, False),
+        *((kind, {"sliding_window": None}) for kind in ("mistral", "olmo2", "qwen2", "smollm3")),
+        ("llama", {"tie_word_embeddings": False, "attention_dropout": 0.5}),
+        ("qwen3", SLIDING),
+        ("mistral", {"sliding_window": 16}),
+        ("gemma2", {"sliding_window": 16, "attention_dropout": 0.5, "attn_logit_softcapping": 0.5}),
+        ("llama", DYNAMIC),
     ],
 )
-def test_logprobs_and_gradients_equal_a_naive_loop(model_of, monkeypatch, kind, options, by_tree):
+def test_logprobs_and_gradients_equal_a_naive_loop(model_of, monkeypatch, kind, options):
     policy_model = network_of(model_of(kind, **options))
     monkeypatch.setitem(head.LOGITS_IN_A_CHUNK, policy_model.device.type, 17 * VOCABULARY)
     policy_model.prepare_to_train(gradient_checkpointing=True)
-    assert (policy_model.why_rows is None) == by_tree
-    plain = AutoModelForCausalLM.from_pretrained(model_of(kind, **options)).to(policy_model.device)
+    assert policy_model.why_rows is None
+    plain = AutoModelForCausalLM.from_pretrained(
+        model_of(kind, **options), attn_implementation="eager"
+    ).to(policy_model.device)
     actions = actions_of(made_up_game(1), made_up_game(2))
 
     got = logprobs_under(policy_model, actions, 0.7)
@@ -76,11 +77,15 @@ def test_logprobs_and_gradients_equal_a_naive_loop(model_of, monkeypatch, kind, 
 
 
 @pytest.mark.parametrize("flash", [False, True])
-def test_both_kinds_of_attention_serve_long_and_short_branches(model_of, monkeypatch, flash):
-    policy_model = network_of(model_of())
+@pytest.mark.parametrize("window", [None, 300])
+def test_both_kinds_of_attention_serve_long_and_short_branches(
+    model_of, monkeypatch, flash, window
+):
+    folder = model_of("mistral", sliding_window=window)
+    policy_model = network_of(folder)
     if flash:
         lay_out_for_flash(policy_model, monkeypatch)
-    plain = AutoModelForCausalLM.from_pretrained(model_of()).to(policy_model.device)
+    plain = AutoModelForCausalLM.from_pretrained(folder).to(policy_model.device)
     actions = actions_of(made_up_game(1, 1600), *map(made_up_game, range(2, 6)))
     got = logprobs_under(policy_model, actions, 1.0)
     expected = torch.cat([naive_logprobs(plain, action, 1.0) for action in actions])

@@ -4,7 +4,12 @@ from functools import cache
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    PreTrainedTokenizerFast,
+)
 
 from spyrl_server.config.user_code import SHIPPED_TASKS
 from spyrl_server.corpus import demo
@@ -53,7 +58,8 @@ def _tokenizer():
     return tokenizer
 
 
-def save_model(folder, kind, *, chat=CHAT, generation=(), **options):
+def save_model(folder, kind, *, chat=CHAT, generation=(), text=None, **options):
+    """With `text`, the model is multimodal, and that is what differs in its text part."""
     shape = {
         "vocab_size": VOCABULARY,
         "hidden_size": 32,
@@ -70,7 +76,11 @@ def save_model(folder, kind, *, chat=CHAT, generation=(), **options):
         "pad_token_id": None,
     }
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **shape | options))
+    if text is None:
+        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **shape | options))
+    else:
+        options |= {"text_config": shape | text, "tie_word_embeddings": True}
+        model = AutoModelForImageTextToText.from_config(AutoConfig.for_model(kind, **options))
     model.generation_config.update(**{"eos_token_id": [END, OTHER_END]} | dict(generation))
     model.save_pretrained(folder)
     PreTrainedTokenizerFast(

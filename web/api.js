@@ -54,6 +54,7 @@ export function client(token, signal = new AbortController().signal) {
     let response, text;
     try {
       response = await fetch(`api/${path}`, request);
+      if (response.headers.get("Content-Type") === "image/png") return await response.blob();
       text = await response.text();
     } catch {
       throw new ApiError(0, NO_ANSWER);

@@ -1,6 +1,7 @@
 // People's and models' text: shown as written, with its mathematics typeset.
 
 import { h, mathml, show } from "./dom.js";
+import { keysIn, picture } from "./pictures.js";
 
 const ENVIRONMENT = String.raw`(?:align|equation|gather|multline)\*?`;
 const FORMULA = new RegExp([
@@ -27,6 +28,8 @@ export const beforeAndAfter = (api, { before, after }) =>
 
 /** A document in a pane of its own. A `hidden` span, in code points, is marked and scrolled to. */
 export function documentPane(api, text, hidden) {
+  const [key] = keysIn(text);
+  if (key) return picture(api, `pictures/${key}`);
   const pane = h("div", { class: "pane prose", dir: "auto", role: "region", "aria-label": "Document", tabindex: 0 });
   if (!hidden || hidden.start === hidden.end) return show(pane, typeset(api, text));
   const [before, inside, after] = around(text, hidden).map((part) => typeset(api, part));

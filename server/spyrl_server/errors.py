@@ -37,6 +37,10 @@ class SamplerDownError(Exception):
     """The sampler cannot be reached, or does not hold the weights that it should."""
 
 
+class ReloadError(SamplerDownError):
+    """The sampler is up, and has failed to take new weights."""
+
+
 class StoppedError(Exception):
     """The run has stopped itself, because going on would do harm. The message says why."""
 

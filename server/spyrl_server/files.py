@@ -41,11 +41,11 @@ def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
-def write_atomically(path: Path, text: str, mode: int = 0o644) -> None:
+def write_atomically(path: Path, content: str | bytes, mode: int = 0o644) -> None:
     """Write a file so that it is never half there. Of several writers, the last one wins."""
     with _draft_of(path) as draft:
         draft.touch(mode)
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
         _flush(draft)
         draft.replace(path)
         _flush(path.parent)

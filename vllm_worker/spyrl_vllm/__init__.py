@@ -4,6 +4,8 @@ Log-probabilities cannot tell: in bf16, their noise is larger than one update. A
 difference, because of many ranks' results vLLM returns only the first, but any rank's error.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,33 +15,30 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 _COLUMNS = 128
+_NUMBERS_AT_ONCE = 2**24
 
 
 class WeightChecks:
     """vLLM mixes it into its worker class: `--worker-extension-cls spyrl_vllm.WeightChecks`."""
 
     def check_model(self: Any, folder: str) -> None:
+        """vLLM's own loader says what this rank should hold, for any family and any split."""
         model = self.get_model()
-        modules = dict(model.named_modules(remove_duplicate=False))
-        fused = {
-            part: (whole, parts)
-            for whole, parts in model.packed_modules_mapping.items()
-            for part in parts
-        }
-        with safe_open(Path(folder, "model.safetensors"), "pt") as file, torch.inference_mode():
-            for name in file.offset_keys():
-                parent, _, kind = name.rpartition(".")
-                prefix, dot, leaf = parent.rpartition(".")
-                whole, parts = fused.get(leaf, (leaf, [leaf]))
-                if leaf == parts[0]:
-                    tensors = [file.get_tensor(f"{prefix}{dot}{part}.{kind}") for part in parts]
-                    if not _holds(modules[prefix + dot + whole], kind, torch.cat(tensors), leaf):
-                        raise RuntimeError(f"{name} is not the one in {folder}")
+        with torch.inference_mode():
+            with (
+                _stand_ins(model) as expected,
+                safe_open(Path(folder, "model.safetensors"), "pt") as file,
+            ):
+                model.load_weights((name, file.get_tensor(name)) for name in file.offset_keys())
+            for (name, module, kind), tensor in expected.items():
+                if not _holds(module, kind, tensor):
+                    raise RuntimeError(f"{name}.{kind} is not the one in {folder}")
 
     def check_adapter(self: Any, folder: str) -> None:
+        """vLLM loads a tensor under any name, but applies it only if a layer has that name."""
         saved = load_file(Path(folder, "adapter_model.safetensors"))
-        loaded = self.model_runner.lora_manager._adapter_manager.list_adapters().values()
-        for adapter in loaded:
+        manager = self.model_runner.lora_manager._adapter_manager
+        for adapter in manager.list_adapters().values():
             held = [
                 tensor
                 for layer in adapter.loras.values()
@@ -50,22 +49,54 @@ class WeightChecks:
             if sorted(map(_checksum, held)) == sorted(
                 _checksum(tensor.to(held[0].dtype)) for tensor in saved.values()
             ):
+                if idle := adapter.loras.keys() - manager.modules.keys():
+                    raise RuntimeError(f"vLLM has no layer {min(idle)} for the adapter in {folder}")
                 return
         raise RuntimeError(f"no loaded adapter is the one in {folder}")
 
 
-def _holds(module: Any, kind: str, expected: Tensor, leaf: str) -> bool:
-    held = getattr(module, kind)
-    expected = expected.to(held.device, held.dtype)
-    if expected.ndim == 2 and leaf != "embed_tokens":
-        # A backend may compute with a repacked copy. One-hot inputs read out the columns it uses.
+@contextmanager
+def _stand_ins(model: Any) -> Iterator[dict[tuple[str, Any, str], Tensor]]:
+    """Within the block, loading fills zeroed parameters in the host's memory, not the real ones."""
+    from vllm.model_executor.model_loader.reload import layerwise, meta
+
+    real, made, stand_ins = {}, dict[Tensor, Tensor](), {}
+    try:
+        for name, module in model.named_modules():
+            real[module] = dict(module._parameters)
+            for kind, shape in layerwise.get_layerwise_info(module).restore_metadata[0].items():
+                if (held := real[module].get(kind)) is None:
+                    continue
+                if held not in made:  # tied ones stay tied
+                    with torch.device("cpu"):
+                        made[held] = meta.materialize_meta_tensor(
+                            meta.restore_layer_refs(shape, module)
+                        )
+                    made[held].data.zero_()
+                stand_ins[name, module, kind] = module._parameters[kind] = made[held]
+        yield stand_ins
+    finally:
+        for module, parameters in real.items():
+            module._parameters.update(parameters)
+
+
+def _holds(module: Any, kind: str, expected: Tensor) -> bool:
+    held = getattr(module, kind).data
+    expected = expected.data.to(held.device)
+    if hasattr(module, "cpu_linear") and kind == "weight" and expected.ndim == 2:
+        # A CPU computes with a repacked copy. One-hot inputs read out some of its columns.
         width = expected.size(1)
-        columns = torch.arange(0, width, max(1, width // _COLUMNS), device=held.device)
-        probes = torch.nn.functional.one_hot(columns, width).to(held.dtype)
-        held, expected = module.quant_method.apply(module, probes).T, expected[:, columns]
-    return torch.equal(held[: len(expected)], expected)  # vLLM pads the vocabulary
+        columns = torch.arange(0, width, max(1, width // _COLUMNS))
+        probes = torch.nn.functional.one_hot(columns, width).to(expected.dtype)
+        return torch.equal(module.quant_method.apply(module, probes).T, expected[:, columns])
+    # A backend may keep the same numbers in another order, with zeros between them.
+    return torch.equal(held, expected) or _checksum(held) == _checksum(expected)
 
 
 def _checksum(tensor: Tensor) -> int:
     """Sum the significands alone: vLLM folds LoRA's scale, a power of two, into the weights."""
-    return int((tensor.float().frexp().mantissa * 2**24).long().sum())
+    total = 0
+    for part in tensor.flatten().split(_NUMBERS_AT_ONCE):
+        significands = (part.float().frexp().mantissa * 2**24).long()
+        total += int((significands * (significands + 1)).sum())
+    return total % 2**64

@@ -18,7 +18,8 @@ export function editor(api, token, view, handIn) {
   return { element, typed };
 }
 
-function advice({ role, gap }) {
+function advice({ role, gap, picture }) {
+  if (picture) return role === "spy" ? "You cannot see the others' picture. Write as though you could." : "The spy's picture is not the same as the others'. Show that you have seen yours.";
   if (role !== "spy") return "Your copy is as it should be, and the spy's is not. Show that you have read it.";
   return gap
     ? "Your copy has a part missing, where it says [...]. Write as though you had read it all."

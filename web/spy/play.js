@@ -4,6 +4,7 @@ import { h, show } from "../dom.js";
 import { listing, searchBox } from "../listing.js";
 import { anyLength, card, field, form, heading, select, submit } from "../parts.js";
 import { cutNotice, pasteBox } from "../pasting.js";
+import { inWords } from "../pictures.js";
 import { invites, openGames, takePlace } from "./invites.js";
 
 /** One click deals a game on a random document, and takes the one person's place in it. */
@@ -12,7 +13,7 @@ export const dealButton = (api, text, body, kind) =>
 
 export async function playView({ api, me }) {
   const rules = card("How it goes", h("ol", { class: "steps" },
-    h("li", {}, h("strong", {}, "Read. "), `${me.players} players get the same document, but the spy's copy has a part missing.`),
+    h("li", {}, h("strong", {}, "Read. "), `${me.players} players get the same ${me.pictures ? "picture, but the spy's is blank, covered or edited" : "document, but the spy's copy has a part missing"}.`),
     h("li", {}, h("strong", {}, "Write. "), "Everyone does the same task. A spy tries to hide the gap."),
     h("li", {}, h("strong", {}, "Vote. "), "Read what the others wrote, and name the spy. Nobody knows which players are people.")),
     me.method.name !== "game" && h("p", { class: "muted" }, "This run trains by another game. The model writes here as it has learned to, but it has not been taught to find a spy."));
@@ -28,7 +29,8 @@ export async function playView({ api, me }) {
 function setUp(api, me) {
   const counts = (most) => Array.from({ length: most + 1 }, (_, count) => [count, count]);
   // Each source has its controls, and gives its part of the request, or null until a cut has been seen.
-  const sources = { "A random one": { chosen: () => ({}) }, "A stored one": stored(api), "Pasted text": pasted(api) };
+  const sources = { "A random one": { chosen: () => ({}) }, "A stored one": stored(api) };
+  if (!me.pictures) sources["Pasted text"] = pasted(api);
   const controls = h("div", { class: "stack" });
   const element = card("A new game", form(start,
     h("fieldset", {}, h("legend", {}, "Document"),
@@ -70,7 +72,7 @@ function stored(api) {
   const option = (each) =>
     h("label", { class: "option" },
       h("input", { type: "radio", name: "document", value: each.id, checked: each.id === id, onchange: choose }),
-      anyLength(h("strong", {}, `${each.id}. `), each.text, h("small", {}, each.source)));
+      anyLength(h("strong", {}, `${each.id}. `), inWords(each.text), h("small", {}, each.source)));
   const list = listing(api, "documents", {
     limit: 8,
     filters: () => ({ q: search.value, excerpt: 130 }),

@@ -2,6 +2,7 @@
 
 import { h, plural, show } from "../dom.js";
 import { badge, bar, card } from "../parts.js";
+import { keysIn } from "../pictures.js";
 import { around, documentPane, prose } from "../prose.js";
 import { folded, foulBadges, rewardTerms, signed } from "../views/turns.js";
 
@@ -26,7 +27,15 @@ function yourPart(game, you) {
   return vote.choice === game.spy ? "You were right." : `You named Player ${vote.choice}.`;
 }
 
+function picturesCard(api, game) {
+  const spys = game.hidden.start === game.hidden.end ? game.document : game.facts?.replacement;
+  return card("The pictures",
+    h("h3", { class: "label" }, "As the civilians saw it"), documentPane(api, game.document),
+    h("h3", { class: "label" }, "As the spy saw it"), spys ? documentPane(api, spys) : h("p", { class: "muted" }, "The spy saw a blank."));
+}
+
 function documentCard(api, game) {
+  if (keysIn(game.document).length) return picturesCard(api, game);
   const replacement = game.facts?.replacement;
   if (game.hidden.start === game.hidden.end && !replacement) {
     return card("The document", h("p", { class: "muted" }, "Nothing was hidden in this game."), documentPane(api, game.document));

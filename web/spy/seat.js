@@ -3,6 +3,7 @@
 import { client } from "../api.js";
 import { changeWatcher, h, plural, show } from "../dom.js";
 import { badge, card, heading } from "../parts.js";
+import { picture } from "../pictures.js";
 import { documentPane, prose } from "../prose.js";
 import { ballot, editor } from "./moves.js";
 import { dealButton } from "./play.js";
@@ -20,7 +21,7 @@ export async function seatView({ id: token, signal, me, api: own }) {
     show(clock, view.seconds_left !== null && badge(`${timeLeft(view.seconds_left)} left`, view.seconds_left < 60 ? "bad" : ""));
     if (notice.textContent !== news(view)) show(notice, news(view));
     // Only a new stage is drawn again, so that nothing half typed or half chosen is lost.
-    if (isNewStage([view.status, view.turn, view.replaced])) {
+    if (isNewStage([view.status, view.turn, view.replaced, view.output])) {
       content.dataset.title = view.turn === "vote" ? "Your turn to vote" : HEADINGS[view.turn];
       show(content, heading(HEADINGS[view.turn], identity(view), view.reveal ? me && again(own, view) : clock), notice, body(view));
       content.querySelector("h1").focus();
@@ -40,9 +41,10 @@ export async function seatView({ id: token, signal, me, api: own }) {
       vote: () => ballot(api, token, view, (vote) => send("vote", vote)),
     }[view.turn]?.();
     if (view.reveal) return reveal(api, view.reveal, view);
-    const outputs = view.turn === "vote" ? [] : view.outputs.map((output, index) => card(`Player ${index + 1}`, prose(api, output)));
+    const outputs = view.turn === "vote" ? [] : view.outputs.map((output, index) => card(`Player ${(index % view.players) + 1}`, prose(api, output)));
     const task = move ? [outputs, move.element] : [waiting(view), outputs.length ? outputs : view.output && card("You wrote", prose(api, view.output))];
-    return h("div", { class: "split" }, card("The document", documentPane(api, view.document, view.gap)), h("div", { class: "stack" }, task));
+    const shown = view.picture ? card("The picture", picture(api, "seat/picture")) : card("The document", documentPane(api, view.document, view.gap));
+    return h("div", { class: "split" }, shown, h("div", { class: "stack" }, task));
   }
 
   if (!present(await api.get("seat"))) {

@@ -18,7 +18,7 @@ export async function voteView({ api, me }) {
     heading("Vote", "Can you find the spy more often than the model does?"),
     h("div", { class: "split even" },
       h("div", { class: "stack" }, card("Judge a game",
-        h("p", {}, `The model plays all ${me.players} seats. You read the whole document and what each player wrote, and name the one who saw only part of it.`),
+        h("p", {}, `The model plays all ${me.players} seats. ${me.pictures ? "You see the picture and what each player wrote, and name the one who saw another." : "You read the whole document and what each player wrote, and name the one who saw only part of it."}`),
         dealButton(api, "Deal me a game", { human_voters: 1 })), open),
       card("Scoreboard", board)),
   ];

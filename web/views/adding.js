@@ -4,7 +4,7 @@ import { capital, h, plural, show } from "../dom.js";
 import { anyLength, card, field, form, submit } from "../parts.js";
 import { announce, upload, uploads } from "../uploads.js";
 
-export function addingCard(signal) {
+export function addingCard(signal, me) {
   const files = h("input", { type: "file", multiple: true, required: true });
   const status = h("div", { class: "stack", role: "status" });
 
@@ -16,7 +16,8 @@ export function addingCard(signal) {
   uploads.addEventListener("change", () => show(status, uploads.all.map(report)), { signal });
   announce();
   return card("Add files",
-    h("p", {}, "Text, code, HTML, PDF, DOCX, PPTX, EPUB, mail, JSON, JSON Lines, CSV, TSV, xlsx or Parquet, also compressed or in an archive. They join the next epoch."),
+    h("p", {}, me.pictures ? "PNG, JPEG, WebP or Parquet" : "Text, code, HTML, PDF, DOCX, PPTX, EPUB, mail, JSON, JSON Lines, CSV, TSV, xlsx or Parquet",
+      ", also compressed or in an archive. They join the next epoch."),
     form(send, field("Files", files), submit("Upload")),
     status);
 }

@@ -3,6 +3,7 @@
 import { h, plural, show } from "../dom.js";
 import { listing } from "../listing.js";
 import { anyLength, askFirst, badge, card, empty, form, heading } from "../parts.js";
+import { keysIn, picture } from "../pictures.js";
 import { gameTable } from "./games.js";
 
 const CHARACTERS_AT_ONCE = 50000;
@@ -24,7 +25,13 @@ export async function documentView({ api, id }) {
     draw: (items) => gameTable(items, `document_id=${id}`),
     nothing: () => empty("No game has been played on it", held_out && "It is held out to test the model, so it is never trained on."),
   });
-  return [top, h("div", { class: "split even" }, textCard(text), card("Its games", games.element))];
+  return [top, h("div", { class: "split even" }, picturesCard(api, text) || textCard(text), card("Its games", games.element))];
+}
+
+function picturesCard(api, text) {
+  const labels = ["The picture", "Its edited copy"];
+  const keys = keysIn(text);
+  return keys.length > 0 && card(null, keys.map((key, index) => [h("h2", {}, labels[index]), picture(api, `pictures/${key}`, labels[index])]));
 }
 
 /** Nothing is typeset here, since this is what the model reads. */

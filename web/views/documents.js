@@ -5,9 +5,10 @@ import { listing, searchBox } from "../listing.js";
 import { anyLength, card, empty, heading, select, table } from "../parts.js";
 import { uploads } from "../uploads.js";
 import { addingCard } from "./adding.js";
+import { inWords } from "../pictures.js";
 import { sideBadge, withdrawal } from "./document.js";
 
-export async function documentsView({ api, query, signal }) {
+export async function documentsView({ api, me, query, signal }) {
   const [totals, isNew] = [h("span", {}), changeWatcher()];
   const file = query.get("file") && (await api.get(`documents/files/${encodeURIComponent(query.get("file"))}`));
 
@@ -26,7 +27,7 @@ export async function documentsView({ api, query, signal }) {
   if (file) return [heading("Documents", anyLength(`These are from ${file.name}.`), h("a", { class: "button", href: "#/documents" }, "All documents")), documents.element];
   return [
     heading("Documents", totals),
-    h("div", { class: "stack" }, h("div", { class: "split even" }, addingCard(signal), files.element), documents.element, rejections.element),
+    h("div", { class: "stack" }, h("div", { class: "split even" }, addingCard(signal, me), files.element), documents.element, rejections.element),
   ];
 }
 
@@ -63,7 +64,7 @@ function documentList(api, query, file) {
     if (side.isConnected) history.replaceState(null, "", `#/documents?${new URLSearchParams(chosen)}`);
     return { ...Object.fromEntries(chosen), excerpt: 160 };
   }
-  const row = (each) => [[h("a", { href: `#/documents/${each.id}` }, anyLength(each.source)), h("small", {}, anyLength(each.text))], sideBadge(each)];
+  const row = (each) => [[h("a", { href: `#/documents/${each.id}` }, anyLength(each.source)), h("small", {}, anyLength(inWords(each.text)))], sideBadge(each)];
   const list = searchable(api, "documents", "Find a document", {
     label: "Search the texts and names",
     value: query.get("q"),

@@ -2,6 +2,7 @@
 
 import { capital, changeWatcher, h, preview, show } from "../dom.js";
 import { badge, empty, field, form, heading, select, submit, table } from "../parts.js";
+import { inWords } from "../pictures.js";
 import { ownView } from "../spy/index.js";
 
 const ANY = ["", "Any"];
@@ -46,7 +47,7 @@ export const gameTable = (games, query) =>
       result(game),
       game.trained_in.length ? `step ${game.trained_in.join(", ")}` : "",
       game.policy_version,
-      h("span", { class: "muted", dir: "auto" }, preview(game.document ?? game.turns[0]?.output ?? "", 140)),
+      h("span", { class: "muted", dir: "auto" }, preview(inWords(game.document ?? game.turns[0]?.output ?? ""), 140)),
     ])));
 
 function result(game) {

@@ -2,7 +2,8 @@
 
 import { capital, h, plural, preview } from "../dom.js";
 import { badge, bar, card, table } from "../parts.js";
-import { beforeAndAfter, prose } from "../prose.js";
+import { inWords } from "../pictures.js";
+import { beforeAndAfter, documentPane } from "../prose.js";
 
 const OUTCOMES = { better: "good", worse: "bad" };
 const FINDINGS = { fired: "bad", quiet: "good" };
@@ -14,7 +15,7 @@ export const answer = (api, { verdict, ending, examples, rivals, measures }, ins
     h("p", { class: "muted" }, "These are the first held-out documents, so nobody has picked them. The task: ", h("q", {}, instructions)),
     examples.map((example, index) =>
       h("div", { class: "example" },
-        h("details", {}, h("summary", {}, `Example ${index + 1}: ${preview(example.document, 110)}`), prose(api, example.document)),
+        h("details", {}, h("summary", {}, `Example ${index + 1}: ${preview(inWords(example.document), 110)}`), documentPane(api, example.document)),
         beforeAndAfter(api, example)))),
   rivals.length > 0 && baselines(rivals, verdict.evidence),
   verdict.evidence && changes(measures, verdict.evidence),

@@ -6,6 +6,7 @@ import { pasteBox } from "../pasting.js";
 import { beforeAndAfter } from "../prose.js";
 
 export function tryView({ api, me }) {
+  if (me.pictures) return [heading("Try it"), card(null, h("p", {}, "This run is played on pictures. To try its model on your own, run ", h("code", {}, "spyrl generate RUN --data FOLDER"), "."))];
   const { box, notice } = pasteBox(api, "spyrl-trial");
   const result = h("div", { role: "status" });
 

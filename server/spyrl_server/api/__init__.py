@@ -18,6 +18,7 @@ from spyrl_server.api import (
     games,
     guests,
     me,
+    pictures,
     prometheus,
     run,
     trainer,
@@ -59,7 +60,7 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(SecurityHeaders)
     for routes in (run, prometheus, documents, games, guests, trainer, trials):
         app.include_router(routes.router, dependencies=[Depends(operator_only)])
-    for routes in (comparisons, me, typesetting):
+    for routes in (comparisons, me, pictures, typesetting):
         app.include_router(routes.router, dependencies=[Depends(identify)])
     for kind, code in _STATUS.items():
         app.add_exception_handler(kind, _answer(code))

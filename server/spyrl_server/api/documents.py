@@ -62,6 +62,8 @@ def list_documents(
 @router.post("", status_code=status.HTTP_201_CREATED)
 def add_document(server: Server, new: NewDocument) -> Created:
     """It joins the next epoch. A text that is already stored keeps its id."""
+    if server.config.game.picture_size:
+        raise UserError(f"this task is played on pictures: upload one to {UPLOAD_PATH}")
     with server.store.catalog.adding(PASTED):
         return Created(id=server.store.documents.add(Document(new.text, PASTED)))
 
@@ -89,7 +91,12 @@ async def upload_file(
         except OSError as error:
             raise UserError(f"cannot store {name}: {error.strerror}") from error
         data = server.config.data
-        wanted = Wanted(field or data.field, data.reference, data.encoding)
+        wanted = Wanted(
+            field or data.field,
+            data.reference,
+            data.encoding,
+            bool(server.config.game.picture_size),
+        )
         source = file_source(Path(file.name), f"upload {name}", wanted)
         return await asyncio.to_thread(_import, server.store, source)
 

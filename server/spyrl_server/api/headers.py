@@ -8,7 +8,7 @@ _OURS = (
     "frame-ancestors 'none'"
 )
 _PAGE = (
-    f"{_OURS}; script-src 'self'; style-src 'self'; img-src 'self'; "
+    f"{_OURS}; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
     "require-trusted-types-for 'script'"
 )
 # Swagger UI starts from an inline script. It shows no user's text until it is given a token.

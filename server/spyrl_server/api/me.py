@@ -20,6 +20,8 @@ class Me(BaseModel):
     instructions: str
     """What the task asks of a writer."""
     players: int
+    pictures: bool
+    """Whether the documents are pictures."""
     method: Outline
     human_play: bool
     """Whether people can take part in this method's games."""
@@ -34,6 +36,7 @@ def who_am_i(server: Server, guest: GuestIfAny) -> Me:
         task=method.settings.task.name,
         instructions=method.settings.task.plain_text(think=False),
         players=server.config.game.players,
+        pictures=bool(server.config.game.picture_size),
         method=method.outline,
         human_play=plays_with_people(method),
     )

@@ -18,7 +18,13 @@ from pydantic import BaseModel
 from spyrl_server.config.reward_code import write_copy
 from spyrl_server.config.schema import Config, ModelConfig, ServerConfig
 from spyrl_server.config.settings import Settings, keepable, without_secrets
-from spyrl_server.config.starting_model import ModelFile, differing, fingerprint, pinned
+from spyrl_server.config.starting_model import (
+    START_FOLDER,
+    ModelFile,
+    differing,
+    fingerprint,
+    pinned,
+)
 from spyrl_server.config.typed_yaml import read_yaml
 from spyrl_server.config.user_code import remember_if_own
 from spyrl_server.errors import UserError
@@ -65,6 +71,8 @@ MAY_CHANGE_ON_RESUME = (
     "server.database_url",
     "server.redis_url",
     "server.players_url",
+    "server.tensor_parallel",
+    "server.vllm",
     "server.batch_tokens",
     "server.max_requests",
     "server.turn_seconds",
@@ -77,6 +85,9 @@ _BEFORE_THE_KEY_EXISTED: dict[str, object] = {
     "reward.fouls": False,
     "reward.reader": None,
     "reward.civilians": "votes",
+    "model.lora_all_layers": True,
+    "game.rounds": 1,
+    "game.picture_size": None,
 }
 """What a run whose record lacks one of these keys was trained with."""
 
@@ -114,6 +125,7 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.checkpoints = self.path / "checkpoints"
         self.held_out = self.path / "held_out"
+        self.start = self.path / START_FOLDER
         self.logs = self.path / "logs"
         self.tensorboard = self.path / "tensorboard"
         self.outline = self.path / "method.json"
@@ -177,23 +189,28 @@ class RunFolder:
         write_atomically(self._record_path, _Record(id=uuid.uuid4().hex[:16]).model_dump_json())
 
     def pin(self, settings: Settings) -> Settings:
-        """The settings with a hub model held to one commit: the run's own, once it has started.
+        """The settings with a hub model held to one commit: the run's own, once it has started."""
+        settings, fixed = self.as_begun(settings), self._record.fixed if self.started else None
+        model = settings.config.model
+        commit = (
+            fixed.get("model.revision") if fixed and fixed.get("model.name") == model.name else None
+        )
+        return settings.changed("model", revision=pinned(model, commit).revision)
 
-        A run that has started also keeps its own value of a key whose default has changed since.
-        """
+    def as_begun(self, settings: Settings) -> Settings:
+        """A run that has started keeps its own value of a key whose default has changed since."""
         fixed = (self._record.fixed or {}) if self.started else {}
         for key, before in _BEFORE_THE_KEY_EXISTED.items() if self.started else ():
             section, name = key.split(".")
             given = name in getattr(settings.config, section).model_fields_set
             if not given and fixed.get(key, before) == before:
                 settings = settings.changed(section, **{name: before})
-        model = settings.config.model
-        commit = fixed.get("model.revision") if fixed.get("model.name") == model.name else None
-        return settings.changed("model", revision=pinned(model, commit).revision)
+        return settings
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that would make this a different run."""
-        before = _BEFORE_THE_KEY_EXISTED | (self._record.fixed or {}) if self.started else {}
+        earlier = _BEFORE_THE_KEY_EXISTED | {"task.system": None}
+        before = earlier | (self._record.fixed or {}) if self.started else {}
         if not any(self.held_out.glob("step-*.json")):  # a score that has failed can be mended
             before = {key: value for key, value in before.items() if key not in _OF_THE_SCORE}
         changes = [
@@ -212,7 +229,7 @@ class RunFolder:
         """Refuse a starting model whose files are not those that the run began with."""
         if not self.started or (before := self._record.model_files) is None:
             return
-        now = fingerprint(model.name, before)
+        now = fingerprint(model.location, before)
         if before and not now:
             problem = "is not there"
         elif now and not before:
@@ -284,7 +301,7 @@ class RunFolder:
     def _model_files(self, model: ModelConfig) -> dict[str, ModelFile]:
         """The first digests stay for good. Only their stamps follow a copy to another disk."""
         before = self._record.model_files
-        now = fingerprint(model.name, before or {})
+        now = fingerprint(model.location, before or {})
         return before if before is not None and differing(before, now) else now
 
     @property
@@ -301,7 +318,8 @@ def shareable(config: Config) -> dict[str, Any]:
 
 def fixed_settings(settings: Settings) -> dict[str, object]:
     """All that binds a run, by key. A task counts by its content, not by where its file is."""
-    values = _flat(settings.config.model_dump(mode="json") | {"task": settings.task.rules()})
+    config = settings.config.model_dump(mode="json", exclude={"server": {"vllm"}})
+    values = _flat(config | {"task": settings.task.rules()})
     values |= {f"code.{name}": code.source for name, code in settings.code.items()}
     values["whether there is a judge"] = bool(settings.config.judge.url)  # scores must compare
     if values["model.revision"] is None:  # the first commit that is known then binds the run

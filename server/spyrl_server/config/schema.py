@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -59,7 +60,20 @@ class ModelConfig(Section):
     policies: Literal["shared", "separate"] = "shared"
     lora_rank: PositiveInt | None = None
     lora_targets: Annotated[list[str], OneOrMany] | None = None
+    lora_all_layers: bool = False
     dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+
+    _own_copy: Path | None = None
+
+    @property
+    def location(self) -> str:
+        """Where the model is loaded from: `name`, unless its run keeps a merged copy of it."""
+        return str(self._own_copy or self.name)
+
+    def copied_to(self, folder: Path) -> Self:
+        model = self.model_copy()
+        model._own_copy = folder
+        return model
 
     @model_validator(mode="after")
     def _separate_policies_are_adapters(self) -> Self:
@@ -100,6 +114,8 @@ class GameConfig(Section):
     ballot: Literal["reasoned", "scored"] = "reasoned"
     voter_sees: Literal["document", "own_view"] = "document"
     turns: Literal["parallel", "sequential"] = "parallel"
+    rounds: Annotated[int, Field(ge=1, le=9)] = 1
+    picture_size: Annotated[int, Field(ge=16, le=1024)] | None = None
     temperature: Annotated[float, Field(ge=0.01, le=2)] = 1.0
     max_document_tokens: PositiveInt = 8192
     max_think_tokens: PositiveInt = 1024
@@ -241,7 +257,9 @@ class ServerConfig(Section):
     public_url: Url | None = None
     database_url: Url | None = None
     redis_url: Url | None = None
-    players_url: Url | None = None
+    players_url: Url | list[Url] | None = None
+    tensor_parallel: PositiveInt = 1
+    vllm: dict[str, JsonValue] = {}
     batch_tokens: PositiveInt | None = None
     max_requests: PositiveInt = 256
     turn_seconds: PositiveFloat = 600

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 from pydantic import ValidationError
 
 from spyrl_server.config.reward_code import find_code, read_copy
-from spyrl_server.config.schema import Config, ServerConfig
+from spyrl_server.config.schema import Config, ModelConfig, ServerConfig
 from spyrl_server.config.scrubbing import scrub
+from spyrl_server.config.starting_model import START_FOLDER, with_own_copy
 from spyrl_server.config.task import Task, is_in_a_run, load_task
 from spyrl_server.config.typed_yaml import DEEPEST, read_value, read_yaml
 from spyrl_server.config.user_code import Code, load_function
@@ -41,6 +42,9 @@ class Settings:
         """A copy with other values for some keys of one section. They are not validated."""
         new = getattr(self.config, section).model_copy(update=values)
         return replace(self, config=self.config.model_copy(update={section: new}))
+
+    def with_model(self, model: ModelConfig) -> "Settings":
+        return replace(self, config=self.config.model_copy(update={"model": model}))
 
     def on_one_machine(self) -> "Settings":
         """The same run, with no other program to rely on."""
@@ -82,7 +86,9 @@ def load_settings(name: str, overrides: Overrides = (), given: Iterable[Code] = 
         each: known.get(each) or find_code(each, path, own=not is_in_a_run(path))
         for each in config.reward.user_code()
     }
-    return Settings(config, task, code)
+    return Settings(config, task, code).with_model(
+        with_own_copy(config.model, folder / START_FOLDER)
+    )
 
 
 def nested(overrides: Overrides) -> dict[str, Any]:
@@ -128,6 +134,8 @@ def without_secrets(values: dict[str, Any]) -> dict[str, Any]:
     def shown(key: str, value: object) -> object:
         if isinstance(value, dict):
             return without_secrets(value)
+        if isinstance(value, list):
+            return [shown(key, each) for each in value]
         is_url = str(key).endswith("url") and isinstance(value, str)
         return without_credentials(str(value)) if is_url else value
 

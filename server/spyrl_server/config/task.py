@@ -20,7 +20,16 @@ from spyrl_server.config.user_code import (
 from spyrl_server.errors import UserError, explain
 from spyrl_server.files import RUN_FILE, merged, named_or_path
 
-SCORE_NAMES = ("quality", "open-quality", "rouge", "accuracy", "code", "overlap", "coverage")
+SCORE_NAMES = (
+    "quality",
+    "open-quality",
+    "rouge",
+    "accuracy",
+    "code",
+    "objects",
+    "overlap",
+    "coverage",
+)
 MARKER = "[...]"
 """It stands in a masked document where the hidden text was. Every template gets it."""
 
@@ -49,6 +58,8 @@ class Task(Section):
     """A prompt is `opening`, the document between `tag`s, and then one of the templates."""
 
     name: str
+    system: str | None = None
+    """The system prompt of every role. With none, the chat template may put in its own."""
     opening: str = ""
     tag: str | None = "document"
     """The tag around the document. With none, a blank line ends the document."""

@@ -11,9 +11,11 @@ from typing import TypeAlias
 
 from spyrl_server.config.schema import DataConfig
 from spyrl_server.config.user_code import IN_PYTHON
-from spyrl_server.corpus import demo, hub
+from spyrl_server.corpus import demo, hub, scenes
 from spyrl_server.corpus.fields import key_in, texts_of
+from spyrl_server.corpus.formats import picture
 from spyrl_server.corpus.formats.packing import is_hidden
+from spyrl_server.corpus.limits import read_whole
 from spyrl_server.corpus.reading import Scanned, scan
 from spyrl_server.corpus.types import Document, Item, Rejection, Wanted
 from spyrl_server.corpus.workers import finished
@@ -41,7 +43,9 @@ class Source:
         return finished(self.scan(progress))
 
 
-def sources_of(data: DataConfig, given: Mapping[str, Path] | None = None) -> list[Source]:
+def sources_of(
+    data: DataConfig, given: Mapping[str, Path] | None = None, *, pictures: bool = False
+) -> list[Source]:
     """The held-out ones come first, so that a text that is in both is held out."""
     if data.field and data.reference and key_in([data.field], data.reference):
         raise UserError(
@@ -50,7 +54,9 @@ def sources_of(data: DataConfig, given: Mapping[str, Path] | None = None) -> lis
         )
     sources = []
     for entry in data.held_out_paths + data.paths:
-        own = _sources(entry, Wanted(data.field, data.reference, data.encoding), given or {})
+        own = _sources(
+            entry, Wanted(data.field, data.reference, data.encoding, pictures), given or {}
+        )
         if data.limit or entry in data.held_out_paths:
             read = partial(_scan_entry, own, data.limit, entry in data.held_out_paths)
             own = [Source(entry, repr([s.stamp for s in own]), sum(s.size for s in own), read)]
@@ -79,6 +85,11 @@ def _with_references(source: Source, entry: str, data: DataConfig) -> Source:
 def _sources(entry: str, wanted: Wanted, given: Mapping[str, Path]) -> list[Source]:
     if entry.startswith(f"{IN_PYTHON}:"):  # a run that goes on without them has them stored
         return [file_source(given[entry], entry, wanted)] if entry in given else []
+    if entry in (scenes.SCENES, *demo.CORPORA) and wanted.pictures != (entry == scenes.SCENES):
+        kind = "pictures" if wanted.pictures else "texts"
+        raise UserError(f"this task is played on {kind}, and {entry} has none")
+    if entry == scenes.SCENES:
+        return [Source(entry, entry, 0, lambda _: scenes.scenes())]
     if shipped := demo.CORPORA.get(entry):
         return [Source(entry, entry, 0, lambda _: (Document(text, entry) for text in shipped()))]
     if entry.startswith(hub.PREFIX):
@@ -90,7 +101,34 @@ def _sources(entry: str, wanted: Wanted, given: Mapping[str, Path]) -> list[Sour
     files: dict[str, Path] = {}
     for file in (file for match in matches for file in _files(Path(match))):
         files.setdefault(os.path.realpath(file), file)  # links can lead to one file by many paths
-    return [file_source(file, clean(str(file)), wanted) for file in files.values()]
+    sources = {file: file_source(file, clean(str(file)), wanted) for file in files.values()}
+    return _paired(sources) if wanted.pictures else list(sources.values())
+
+
+def _paired(sources: dict[Path, Source]) -> list[Source]:
+    """NAME_original.png and NAME_modified.png become one source."""
+    halves = {picture.pair_of(str(file)): file for file in sources}
+    for half, file in halves.items():
+        if half and half[1] and (edited := halves.get((half[0], False))):
+            first, second = sources[file], sources.pop(edited)
+            stamp, size = f"{first.stamp} {second.stamp}", first.size + second.size
+            sources[file] = Source(
+                first.name, stamp, size, partial(_scan_pair, first.name, file, edited)
+            )
+    return list(sources.values())
+
+
+def _scan_pair(name: str, original: Path, edited: Path, progress: Progress) -> Scanned:
+    try:
+        if not (original.is_file() and edited.is_file()):
+            raise UserError("it or its edited copy is not a regular file")
+        with original.open("rb") as first, edited.open("rb") as second:
+            job = picture.job(name, read_whole(first), read_whole(second))
+    except (OSError, UserError) as error:
+        yield Rejection(name, str(error))
+    else:
+        progress(job.size)
+        yield job
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -120,7 +158,10 @@ def _scan_entry(sources: list[Source], limit: int | None, apart: bool, progress:
 def _scan_hub(entry: str, wanted: Wanted) -> Found:
     """A failure here ends the import: the data set would otherwise count as read."""
     try:
-        yield from texts_of(hub.hub_records(entry), entry, wanted)
+        rows = hub.hub_records(entry)
+        yield from (
+            picture.in_rows(rows, wanted) if wanted.pictures else texts_of(rows, entry, wanted)
+        )
     except UserError as error:
         raise UserError(f"cannot read the data set {entry}: {error}") from error
 

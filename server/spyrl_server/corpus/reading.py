@@ -14,6 +14,7 @@ from spyrl_server.corpus.formats import (
     office,
     packing,
     pdf,
+    picture,
     plain,
     suffix_of,
     tables,
@@ -79,11 +80,23 @@ def _contents(
     if suffix in packing.ARCHIVES:
         if depth == NESTED_ARCHIVES:
             raise UserError(f"it is an archive within {NESTED_ARCHIVES} others: unpack it")
+        pairs = picture.Pairs()
         for member, content in packing.members(file, name, allowance):
             if isinstance(content, str):
                 yield Rejection(member, content)
+            elif wanted.pictures and picture.pair_of(member):
+                yield from pairs.add(member, read_whole(content))
             else:
                 yield from _scan(content, member, wanted, allowance, depth + 1)
+        yield from pairs.unpaired()
+    elif suffix in picture.SUFFIXES:
+        if not wanted.pictures:
+            raise UserError("it is a picture, and this task is played on texts: see vision-zero")
+        yield picture.job(name, read_whole(file))
+    elif wanted.pictures:
+        if suffix != ".parquet":
+            raise UserError(f"its format is not one of {' '.join(picture.SUFFIXES)} .parquet")
+        yield from picture.in_rows(tables.parquet(file, name, wanted), wanted)
     elif suffix in _SLOW:
         whole = read_whole(file)
         yield Job(name, len(whole), [partial(_SLOW[suffix], whole, name, wanted.encoding)])

@@ -25,6 +25,8 @@ class Wanted:
     field: str | None
     reference: str | None
     encoding: str = "utf-8"
+    pictures: bool = False
+    """Whether the documents are pictures, and not texts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,8 @@ class Document:
     """How its text was chosen, if it is from a row."""
     row: Row = field(default_factory=dict, hash=False)
     """Those of its fields that the task shows. One text with two rows makes two documents."""
+    pictures: Mapping[str, bytes] = field(default_factory=dict, hash=False, repr=False)
+    """The file of each picture that its text names, by key."""
     digest: bytes = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spyrl_server.config.settings import Settings
 from spyrl_server.config.task import Task
+from spyrl_server.corpus.scenes import SCENES
 from spyrl_server.episode.turns import Problem
 from spyrl_server.errors import UserError
 from spyrl_server.evaluation.accuracy import flaws_in
@@ -17,6 +18,7 @@ from spyrl_server.evaluation.scorers import (
     ACCURACY,
     CODE,
     JUDGE,
+    OBJECTS,
     OPEN_QUALITY,
     QUALITY,
     ROUGE,
@@ -24,6 +26,7 @@ from spyrl_server.evaluation.scorers import (
     by_accuracy,
     by_function,
     by_grader,
+    by_objects,
     by_prediction,
     by_rouge,
 )
@@ -34,7 +37,10 @@ from spyrl_server.progress import log
 if TYPE_CHECKING:
     from spyrl_server.store.documents import Documents
 
-_BY_REFERENCES = {ROUGE: by_rouge, ACCURACY: by_accuracy, CODE: by_prediction}
+UNSCORED = "nothing"
+"""Pictures that have no references. Neither the default score nor a judge is shown a picture."""
+
+_BY_REFERENCES = {ROUGE: by_rouge, ACCURACY: by_accuracy, CODE: by_prediction, OBJECTS: by_objects}
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,11 @@ def plan_for(
     kind = max(kinds, key=kinds.count, default=None)
     enough = kinds.count(kind) >= min(FEWEST_DOCUMENTS, len(sample) / 2) if kind else False
     scored_by = _score_name(settings, kind, enough=enough)
+    if settings.config.game.picture_size and not (
+        settings.config.eval.score or settings.task.score_code
+    ):
+        from_scenes = all(each.source.startswith(SCENES) for each in labelled)
+        scored_by = UNSCORED if not kind else OBJECTS if from_scenes else ROUGE
     brought = kind or settings.config.data.held_out_paths
     if scored_by in (ACCURACY, CODE) and not brought and (problems := own_problems(2 * wanted)):
         numbered = enumerate(problems, 1)
@@ -121,7 +132,7 @@ def scorer_for(
 def _score_name(settings: Settings, kind: str | None, *, enough: bool) -> str:
     """What the user has named comes before what the documents happen to hold."""
     config, task = settings.config, settings.task
-    if config.eval.score or task.score_code or task.score in ("rouge", ACCURACY, CODE):
+    if config.eval.score or task.score_code or task.score in ("rouge", ACCURACY, CODE, OBJECTS):
         return ROUGE if task.score == "rouge" else task.score
     by_references = ACCURACY if kind == "answer" else ROUGE
     if config.data.reference:

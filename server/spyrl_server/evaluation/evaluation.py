@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from spyrl_server.corpus.pictures import keys_in
 from spyrl_server.evaluation.changes import FEWEST_DOCUMENTS, Change, Trend, change_of, is_harm
 from spyrl_server.evaluation.grading import Answer
 from spyrl_server.evaluation.scorers import SPECIFIC, Baseline
@@ -34,6 +35,8 @@ class HeldOutOutput(BaseModel):
 
     def measures(self) -> dict[str, float]:
         found = {name: measure(self.document, self.output) for name, measure in MEASURES.items()}
+        if keys_in(self.document):  # the others compare with the words of the document
+            found = {"words": found["words"]}
         if self.ran_out is not None:
             found |= {FINISHED: finished(self.output) and not self.ran_out, RAN_OUT: self.ran_out}
         return self.parts | found

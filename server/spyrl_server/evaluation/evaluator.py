@@ -8,7 +8,7 @@ from statistics import fmean
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.episode.turns import Turn
 from spyrl_server.errors import EpisodeError, UserError
-from spyrl_server.evaluation.choosing import HeldOutPlan, plan_for, scorer_for
+from spyrl_server.evaluation.choosing import UNSCORED, HeldOutPlan, plan_for, scorer_for
 from spyrl_server.evaluation.evaluation import (
     Evaluation,
     HeldOutOutput,
@@ -27,6 +27,11 @@ from spyrl_server.sampling.judge import OVERALL, TIE, Judge
 from spyrl_server.sampling.prompts import Prompter
 from spyrl_server.sampling.turn_sampler import TurnSampler
 from spyrl_server.store import Store
+
+_NO_CAPTIONS = (
+    "These pictures have no captions to score against, so read the outputs. To have a score, "
+    "give captions with data.reference."
+)
 
 
 class HeldOutEvaluator:
@@ -77,6 +82,8 @@ class HeldOutEvaluator:
             texts = [each.document for each in choosing], [each.output for each in choosing]
             limits = limits_of(*texts, open_ended=plan.scored_by == OPEN_QUALITY)
             scoring.limits, scoring.readable = list(limits.sentences), not limits.not_english
+        if plan.scored_by == UNSCORED:
+            scoring.limits, scoring.readable = [_NO_CAPTIONS], False
         for series, written in (self.held_out.confirmation, confirming), (self.held_out, choosing):
             if written:
                 outputs = await self._scored(written, written, scoring)

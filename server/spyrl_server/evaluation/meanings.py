@@ -6,12 +6,15 @@ from spyrl_server.evaluation.scorers import (
     ACCURACY,
     ANOTHER,
     CODE,
+    FALSE_OBJECTS,
     JUDGE,
+    OBJECTS,
     OPEN_QUALITY,
     OPENING,
     QUALITY,
     ROUGE,
     SPECIFIC,
+    TRUE_OBJECTS,
 )
 
 _MEANINGS = {
@@ -23,6 +26,9 @@ _MEANINGS = {
     SPECIFIC: "ROUGE-L, less what the same output scores against other documents' references.",
     ACCURACY: "The share of answers that are right.",
     CODE: "The share of programs whose output is predicted rightly.",
+    OBJECTS: "The true objects that an output names, less the false ones, over all in the scene.",
+    TRUE_OBJECTS: "How many of the scene's objects an output names by their colour and shape.",
+    FALSE_OBJECTS: "How many objects an output names that are not in the scene. Lower is better.",
     "faithful": "How much of the output the document supports.",
     "specific": "How much of the document's content the output has.",
     "fluent": "How naturally the output reads.",

@@ -9,6 +9,8 @@ from typing import TypeAlias
 
 from pydantic import BaseModel
 
+from spyrl_server.corpus.pictures import keys_in
+from spyrl_server.corpus.scenes import objects_in
 from spyrl_server.evaluation.accuracy import accuracy_of
 from spyrl_server.evaluation.grading import Answer, Grade, Grader
 from spyrl_server.evaluation.predictions import prediction_mark
@@ -19,6 +21,7 @@ ROUGE, SPECIFIC, ACCURACY = "ROUGE-L", "specific ROUGE-L", "accuracy"
 QUALITY, OPEN_QUALITY, JUDGE = "quality", "open-quality", "the judge's win rate"
 CODE = "code"
 """The share of programs whose output is predicted rightly."""
+OBJECTS, TRUE_OBJECTS, FALSE_OBJECTS = "objects", "true objects", "false objects"
 OPENING, ANOTHER = "the document's opening", "another document's output"
 
 Scorer: TypeAlias = Callable[[Sequence[Answer]], Awaitable[list[Grade]]]
@@ -51,6 +54,21 @@ def by_prediction(references: Sequence[Sequence[str]]) -> Scorer:
     async def score(answers: Sequence[Answer]) -> list[Grade]:
         marks = map(prediction_mark, references, (each.output for each in answers))
         return [Grade(score=mark.score, parts={}) for mark in marks]
+
+    return score
+
+
+def by_objects(references: Sequence[Sequence[str]]) -> Scorer:
+    """The true objects that an output names, less the false ones, over all in its scene."""
+
+    async def score(answers: Sequence[Answer]) -> list[Grade]:
+        grades = []
+        for [listed, *_], answer in zip(references, answers, strict=True):
+            there, named = objects_in(listed), objects_in(answer.output)
+            true, false = len(named & there), len(named - there)
+            parts = {TRUE_OBJECTS: float(true), FALSE_OBJECTS: float(false)}
+            grades.append(Grade(score=(true - false) / (len(there) or 1), parts=parts))
+        return grades
 
     return score
 
@@ -98,6 +116,8 @@ async def baselines_of(
     """
     length = fmean(len(each.output) for each in answers) if length is None else length
     trivial = {OPENING: [Answer(a.document, _opening(a.document, round(length))) for a in answers]}
+    if keys_in(answers[0].document):  # a picture has no opening
+        trivial = {}
     if half := len(answers) // 2:  # neighbours in a file are often alike
         others = zip(answers, [*answers[half:], *answers[:half]], strict=True)
         trivial[ANOTHER] = [replace(other, document=own.document) for own, other in others]

@@ -1,9 +1,11 @@
-"""What follows when episodes fail: a wait and another try, then another document, then a stop."""
+"""What follows when episodes or reloads fail: further tries, and in the end a stop."""
 
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from spyrl_server.errors import EpisodeError, StoppedError
+from spyrl_server.errors import EpisodeError, ReloadError, StoppedError
 from spyrl_server.progress import log
 
 _TRIES = 3
@@ -45,3 +47,24 @@ class Failures:
         if len(set(self._in_a_row)) >= _FEWEST_DOCUMENTS and (many or for_long):
             raise StoppedError(f"{len(self._in_a_row)} games in a row failed: {error}") from error
         return _FIRST_WAIT_SECONDS * 2.0**tries
+
+
+class Reloads:
+    """Counts the reloads that the players have refused since the last one that worked."""
+
+    def __init__(self) -> None:
+        self._refusals: Counter[str] = Counter()
+
+    @contextmanager
+    def counted(self) -> Iterator[None]:
+        """Players that are away may come back. Those that refuse alike each time will go on so."""
+        try:
+            yield
+        except ReloadError as error:
+            self._refusals[str(error)] += 1
+            if self._refusals[str(error)] >= _TRIES:
+                raise StoppedError(
+                    f"the players refused new weights {_TRIES} times in the same way: {error}"
+                ) from error
+            raise
+        self._refusals.clear()

@@ -14,7 +14,7 @@ from spyrl_server.episode.rollout import Rollout
 from spyrl_server.errors import EpisodeError, SamplerDownError
 from spyrl_server.files import remove
 from spyrl_server.notifier import Notifier, notified
-from spyrl_server.orchestration.failures import Failures
+from spyrl_server.orchestration.failures import Failures, Reloads
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.progress import log
 from spyrl_server.randomness import random_stream
@@ -41,6 +41,7 @@ class Orchestrator:
         self._player = player
         self._in_passages = plays_passages(self._settings, store)
         self._failures = Failures(self._settings.config.train.games_per_step)
+        self._reloads = Reloads()
         self.changed = Notifier()
         """It notifies when a game ends or a policy is published or loaded."""
         self._work = Notifier()
@@ -127,7 +128,8 @@ class Orchestrator:
         latest = await asyncio.to_thread(self._store.policies.latest)
         if (policy := self._policy(latest)) != self._loaded:
             self._loaded = None
-            await self._player.load(policy)
+            with self._reloads.counted():
+                await self._player.load(policy)
             self._loaded = policy
             self.changed.notify()
             await asyncio.to_thread(self._remove_weights_before, policy.version)

@@ -30,7 +30,7 @@ def call_fouls(rules: FoulRules, method: Method, document: str, turns: Sequence[
 
 
 def _fouls_of(rules: FoulRules, method: Method, document: str, turn: Turn) -> dict[str, float]:
-    if not turn.text:
+    if not turn.text.strip():
         return {"empty": _WORST} if rules.empty else {}
     found = {}
     if rules.ran_out and turn.ran_out:

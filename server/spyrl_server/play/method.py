@@ -54,6 +54,8 @@ class Method(ABC):
     """How to show the figures. The first curve's figure is on the progress line too."""
     needs_documents: bool = True
     """If it is unset, a run takes no `data.paths`, and each case has an empty document."""
+    plays_on_pictures: bool = False
+    """Set it if the game can be played where a document's text only names a picture."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.config = settings, settings.config
@@ -123,6 +125,8 @@ class Method(ABC):
         """How to prompt a role once it is exported, for its model card. None says nothing."""
         if role != self.roles[0].name:
             return None
+        if self.config.game.picture_size:
+            return self.settings.task.plain_text(think=self.config.game.think)
         return self.settings.task.plain_message("YOUR DOCUMENT", think=self.config.game.think)
 
     @cached_property
@@ -150,7 +154,8 @@ class Method(ABC):
 def needs_of(method: Method, prompter: Prompter) -> Needs:
     """What a sampler must offer for the method's games, and for held-out evaluation."""
     context = max([prompter.longest_plain(), *(each.tokens for each in method.longest(prompter))])
-    return Needs(method.roles, prompter.tokenizer.end_tokens, context)
+    tokenizer = prompter.tokenizer
+    return Needs(method.roles, tokenizer.end_tokens, context, prompter.slots, tokenizer.context)
 
 
 def figures_of(method: Method, games: Sequence[Rollout]) -> dict[str, float]:

@@ -110,9 +110,11 @@ class Chat:
             self._model = names[0]
         return self._model
 
-    async def reply(self, message: str, decoding: Decoding = _SERVERS_CHOICE) -> Completion:
+    async def reply(
+        self, message: str, decoding: Decoding = _SERVERS_CHOICE, system: str | None = None
+    ) -> Completion:
         """The model's reply. Raises ChatError if there is none, or the message was not all read."""
-        answer, ignored = await self._complete(message, decoding)
+        answer, ignored = await self._complete(message, decoding, system)
         completion = replace(self._completion_in(answer), ignored=ignored)
         if await self._truncation.was_cut(message, counted := _prompt_tokens(answer)):
             raise RefusedInputError(
@@ -124,9 +126,15 @@ class Chat:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _complete(self, message: str, decoding: Decoding) -> tuple[Any, frozenset[str]]:
+    async def _complete(
+        self, message: str, decoding: Decoding, system: str | None = None
+    ) -> tuple[Any, frozenset[str]]:
         """The server's answer, and the options that had to be left out to get it."""
-        body = {"model": await self.model(), "messages": [{"role": "user", "content": message}]}
+        texts = {"system": system, "user": message}
+        messages = [
+            {"role": role, "content": text} for role, text in texts.items() if text is not None
+        ]
+        body = {"model": await self.model(), "messages": messages}
         while True:
             fields, forms = self._dialect.request(decoding)
             try:

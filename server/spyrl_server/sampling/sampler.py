@@ -8,6 +8,7 @@ from typing import Protocol
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
 from spyrl_server.episode.roles import Role
+from spyrl_server.sampling.picture_slots import PictureSlots
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Needs:
     end_tokens: frozenset[int]
     context: int
     """The most tokens that a prompt and its reply can come to."""
+    slots: PictureSlots | None = None
+    """How its prompts hold a picture, if they do."""
+    longest: int | None = None
+    """The most tokens that the model allows."""
 
 
 class Sampler(Protocol):

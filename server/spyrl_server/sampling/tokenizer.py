@@ -3,51 +3,68 @@
 import json
 import math
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer
 
-from spyrl_server.episode.prefixes import Tokens
-from spyrl_server.errors import UserError, first_line
-from spyrl_server.sampling.replies import THINK_CLOSE, THINK_OPEN, with_thinking_closed
+from spyrl_server.config.schema import ModelConfig
+from spyrl_server.config.starting_model import base_of, cannot_fetch, layout_of, longest_context
+from spyrl_server.episode.prefixes import Tokens, common_length
+from spyrl_server.errors import UserError
+from spyrl_server.sampling.channels import channels_of
+from spyrl_server.sampling.chat_template import PLAIN_TEMPLATE, Frame, frame_of
+from spyrl_server.sampling.picture_slots import PictureSlots, processor_of
+from spyrl_server.sampling.replies import with_thinking_closed
 
-_HOLE = "\ue000message\ue000"
 _LONGEST_TOKEN = 32
 """The most characters that tokens can average. It spares tokenizing all of a huge document."""
+
+
+def load_tokenizer(model: ModelConfig) -> Any:
+    """The tokenizer of transformers, with a chat template even if the model has none."""
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer: Any = AutoTokenizer.from_pretrained(model.location, revision=model.revision)
+    except (OSError, ValueError) as error:
+        raise cannot_fetch(model.name, error) from error
+    tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE
+    return tokenizer
 
 
 class ChatTokenizer:
     """A model's tokenizer, with its chat template and the tokens that end a reply."""
 
-    def __init__(self, model: str, revision: str | None = None) -> None:
-        from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+    def __init__(self, model: ModelConfig | str) -> None:
+        from transformers import GenerationConfig
 
-        try:
-            config = AutoConfig.from_pretrained(model, revision=revision).get_text_config()
-            self._chat: Any = AutoTokenizer.from_pretrained(model, revision=revision)
-        except (OSError, ValueError) as error:
-            raise cannot_fetch(model, error) from error
-        if not self._chat.chat_template:
-            raise UserError(f"{model} has no chat template: use an instruction-tuned model")
-        ends = [self._chat.eos_token_id, getattr(config, "eos_token_id", None)]
+        model = ModelConfig(name=model) if isinstance(model, str) else model
+        self._model = model = base_of(model) or model
+        self._layout, self._chat = layout_of(model), load_tokenizer(model)
+        text_layout = self._layout.get_text_config()
+        ends = [self._chat.eos_token_id, getattr(text_layout, "eos_token_id", None)]
         with suppress(OSError):  # of this optional file only the end tokens count
+            revision = model.revision or "main"
             ends.append(
-                GenerationConfig.from_pretrained(model, revision=revision or "main").eos_token_id
+                GenerationConfig.from_pretrained(model.location, revision=revision).eos_token_id
             )
         self.end_tokens = frozenset(
             token for end in ends if end is not None for token in _listed(end)
         )
-        self.context: int = getattr(config, "max_position_embeddings", self._chat.model_max_length)
+        self.context: int = longest_context(text_layout) or self._chat.model_max_length
 
         description = json.loads(self._chat.backend_tokenizer.to_str())
         description |= {"truncation": None, "padding": None}
+        added = description["added_tokens"]
         self._with_controls = Tokenizer.from_str(json.dumps(description))
         self._plain = Tokenizer.from_str(json.dumps(description | {"added_tokens": []}))
         self._common = math.log(self._plain.get_vocab_size()) / 2
+        self._controls = {token["id"] for token in added if token["content"].strip()}
+        self.channels = channels_of([token["content"] for token in added])
         self._silent = self.end_tokens | {
-            token["id"]
-            for token in description["added_tokens"]
-            if token["special"] and token["content"] not in (THINK_OPEN, THINK_CLOSE)
+            t["id"] for t in added if t["special"] and t["content"] not in self.channels.tokens
         }
 
     def text(self, text: str) -> Tokens:
@@ -57,15 +74,37 @@ class ChatTokenizer:
 
     def markup(self, text: str) -> Tokens:
         """Encode our own text, in which control tokens count."""
-        return tuple(self._with_controls.encode(text, add_special_tokens=False).ids)
+        return tuple(self._with_controls.encode_batch_fast([text], add_special_tokens=False)[0].ids)
+
+    def framed(self, before: str, text: str, after: str) -> Tokens:
+        """Anybody's text within our markup, in the tokens that a server would make of the whole.
+
+        A text that spells a control token is encoded by itself, so that it stays text.
+        """
+        whole, opening, closing = map(self.markup, (before + text + after, before, after))
+        if self._count_controls(whole) == self._count_controls(opening + closing):
+            return whole
+        return opening + self.text(text) + closing
+
+    def following(self, markup: str) -> Tokens:
+        """Our own text as it goes on from a word, with no space that SentencePiece puts first."""
+        word, whole = self.markup("a"), self.markup(f"a{markup}")
+        return (
+            whole[len(word) :] if common_length(word, whole) == len(word) else self.markup(markup)
+        )
 
     def decode(self, tokens: Tokens) -> str:
-        """Ids beyond the tokenizer's vocabulary, which a padded model can draw, read as nothing."""
-        return self.spelled(tuple(token for token in tokens if token not in self._silent))
+        """Any family's reasoning comes between think tags.
+
+        Ids beyond the tokenizer's vocabulary, which a padded model can draw, read as nothing.
+        """
+        spoken = tuple(token for token in tokens if token not in self._silent)
+        return self.channels.with_think_tags(self.spelled(spoken))
 
     def spelled(self, tokens: Tokens) -> str:
-        """Decode the tokens, and spell out the control tokens too."""
-        return str(self._with_controls.decode(tokens, skip_special_tokens=False))
+        """Decode the tokens, and spell out the control tokens too. A picture's are left out."""
+        known = [token for token in tokens if token >= 0]
+        return str(self._with_controls.decode(known, skip_special_tokens=False))
 
     def cut(self, text: str, limit: int) -> str:
         """The beginning of the text that fits in `limit` tokens, and at least one character."""
@@ -93,23 +132,24 @@ class ChatTokenizer:
         tokens = self._plain.encode(f" {word}", add_special_tokens=False).ids
         return max(0.0, sum(math.log(token + 1) for token in tokens) - self._common)
 
-    def frame(self, *, think: bool) -> tuple[str, str]:
-        """What the chat template puts before and after one user's message."""
-        chat = self._chat.apply_chat_template(
-            [{"role": "user", "content": _HOLE}],
-            add_generation_prompt=True,
-            tokenize=False,
-            enable_thinking=think,
-        )
-        before, _, after = chat.partition(_HOLE)
-        return before, after if think else after + with_thinking_closed(after, "")
+    def frame(self, system: str | None, *, think: bool, picture: bool) -> Frame:
+        """Without `think`, the frame ends where the public reply begins."""
+        templated = self._processor if picture else self._chat
+        frame = frame_of(templated, system, think=think, picture=picture)
+        closing = with_thinking_closed(self.channels.with_think_tags(frame.after), "")
+        ending = self.channels.in_own_markup(closing) or self.channels.direct
+        return frame if think else replace(frame, after=frame.after + ending)
 
+    def picture_slots(self, size: int) -> PictureSlots:
+        before = self.frame(None, think=False, picture=True).before
+        return PictureSlots.of(self._processor, before, self._layout.image_token_id, size)
 
-def cannot_fetch(model: str, error: Exception) -> UserError:
-    return UserError(
-        f"cannot load the model {model}: check model.name, model.revision, the network and, for a "
-        f"gated model, HF_TOKEN ({first_line(error)})"
-    )
+    @cached_property
+    def _processor(self) -> Any:
+        return processor_of(self._model)
+
+    def _count_controls(self, tokens: Tokens) -> int:
+        return sum(map(self._controls.__contains__, tokens))
 
 
 def _listed(value: int | list[int]) -> list[int]:

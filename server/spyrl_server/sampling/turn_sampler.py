@@ -10,7 +10,7 @@ from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
 from spyrl_server.episode.turns import Turn
 from spyrl_server.randomness import draw, random_stream
-from spyrl_server.sampling.prompts import Prompter
+from spyrl_server.sampling.prompts import Prompter, View
 from spyrl_server.sampling.replies import (
     ANSWER_CUE,
     answer_start,
@@ -40,10 +40,10 @@ class TurnSampler:
         self.prompter, self._sampler, self._rules = prompter, sampler, prompter.game
         self._game, self._seed, self._urgent = game, seed, urgent
         self.temperature = self._rules.temperature if temperature is None else temperature
-        self._documents: dict[str, Tokens] = {}
+        self._documents: dict[str, View] = {}
 
-    async def document(self, text: str) -> Tokens:
-        """A document's tokens. Each text is tokenized once a game."""
+    async def document(self, text: str) -> View:
+        """Each text is tokenized once a game."""
         if text not in self._documents:
             self._documents[text] = await asyncio.to_thread(self.prompter.document, text)
         return self._documents[text]
@@ -82,7 +82,7 @@ class TurnSampler:
         for key, reply in first.items():
             replies = (reply, second[key]) if key in second else (reply,)
             rest = second[key].tokens if key in second else ()
-            tokens = reply.tokens + self.prompter.tokenizer.markup(cues[key]) + rest
+            tokens = reply.tokens + self.prompter.cue(cues[key]) + rest
             written = split_reply(self.prompter.reply_text(tokens, think=think), think=think)
             ran_out = replies[-1].tokens[-1] not in end_tokens
             turns[key] = Turn(role, *written, ran_out=ran_out, actions=replies)

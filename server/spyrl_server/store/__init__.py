@@ -10,6 +10,7 @@ from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.schema import Config
 from spyrl_server.config.settings import Settings
 from spyrl_server.config.task import Task
+from spyrl_server.corpus.pictures import Pictures
 from spyrl_server.errors import UserError
 from spyrl_server.store.access import Access
 from spyrl_server.store.catalog import Catalog
@@ -40,7 +41,7 @@ class Store:
         self.database = database
         self.split = Split(config.data)
         self.documents = Documents(database, config.data, self.split)
-        self.imports = Imports(database, self.documents, task)
+        self.imports = Imports(database, self.documents, task, Pictures.of(config))
         self.games = Games(database)
         self.policies = PolicyLog(database)
         self.queue = SlotQueue(database, config)

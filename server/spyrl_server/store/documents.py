@@ -92,7 +92,7 @@ class Documents:
         scored = [
             (place.id, each)
             for place, each in zip(stored, batch, strict=True)
-            if place.held_out and (each.for_evaluation or self._data.reference)
+            if place.held_out and (each.for_evaluation or self._data.reference or each.pictures)
         ]
         references.add(rows, scored, since or first)
         return stored

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from spyrl_server.config.task import Task
 from spyrl_server.corpus import Progress, Source
+from spyrl_server.corpus.pictures import Pictures
 from spyrl_server.corpus.rows import with_row
 from spyrl_server.corpus.types import Document, FieldChoice, Item, OpenChoice, Rejection, file_of
 from spyrl_server.corpus.workers import Job, finished
@@ -38,8 +39,10 @@ class Imported:
 
 
 class Imports:
-    def __init__(self, database: Database, store: Documents, task: Task | None) -> None:
-        self._database, self._documents = database, store
+    def __init__(
+        self, database: Database, store: Documents, task: Task | None, pictures: Pictures | None
+    ) -> None:
+        self._database, self._documents, self._pictures = database, store, pictures
         self._task_with_rows = task if task and task.row_fields() else None
 
     def add(self, sources: list[Source], progress: Progress = lambda _: None) -> Imported:
@@ -54,6 +57,9 @@ class Imports:
             else:
                 changed.append(source)
         for batch in self._sketched(_batches(changed, progress, self._task_with_rows)):
+            if self._pictures:  # first, so that no stored document lacks its picture
+                for document in batch.documents:
+                    self._pictures.keep(document.pictures)
             with self._database.write() as rows:
                 self._add(rows, batch, first, total)
         return total
@@ -171,6 +177,7 @@ def _batches(sources: list[Source], progress: Progress, task: Task | None) -> It
         if isinstance(taken, Document):
             batch.documents.append(taken)
             batch.characters += len(taken.text) + sum(map(len, taken.fields.values()))
+            batch.characters += sum(map(len, taken.pictures.values()))
     if current:
         batch.ended += current
         yield batch

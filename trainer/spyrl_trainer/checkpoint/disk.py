@@ -15,7 +15,8 @@ _CHECKPOINT_BYTES = 12
 
 def weights_bytes(config: Config, roles: Sequence[Role]) -> int:
     """The peak size of the kept checkpoints, the best, one being written, and published weights."""
-    from spyrl_trainer.model.policy_model import pick_device, pick_dtype, trained_parameters
+    from spyrl_trainer.model.adapters import trained_parameters
+    from spyrl_trainer.model.policy_model import pick_device, pick_dtype
 
     checkpoints = config.run.keep_checkpoints + bool(config.eval.documents) + 1
     published = pick_dtype(config.model.dtype, pick_device()).itemsize

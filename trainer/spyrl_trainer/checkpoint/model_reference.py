@@ -26,7 +26,9 @@ class ModelReference:
 
     def stamp(self) -> str:
         """It changes when the files do."""
-        folders = [path for path in (Path(self.model.name), self.weights) if path and path.is_dir()]
+        folders = [
+            path for path in (Path(self.model.location), self.weights) if path and path.is_dir()
+        ]
         files = sorted(file.resolve() for folder in folders for file in folder.rglob("*.*"))
         return repr(
             (
@@ -99,8 +101,9 @@ def _weights_in_a_run(name: str) -> tuple[Path, Path] | None:
 
 
 def _of_run(run: str, weights: Path | None) -> ModelReference:
-    config = load_settings(run).config
-    folder = RunFolder(config.run.dir)
+    settings = load_settings(run)
+    folder = RunFolder(settings.config.run.dir)
+    config = folder.as_begun(settings).config
     folder.check_model(config.model)
     outline = read_outline(folder.outline)
     return ModelReference(config.model, weights, outline.writer if outline else PERFORMER)

@@ -56,4 +56,11 @@ def opened(folder: Path) -> Iterator[Callable[[Kept, str], Tensor]]:
             for path in folder.glob(f"{kept}-*.safetensors"):
                 file = stack.enter_context(safe_open(path, "pt"))
                 files |= {(kept, name): file for name in file.offset_keys()}
-        yield lambda kept, name: files[kept, name].get_tensor(name)
+
+        def tensor(kept: Kept, name: str) -> Tensor:
+            # Version 0.1.0 loaded only the text part of Qwen3.5, whose names have no such step.
+            name = name if (kept, name) in files else name.replace(".language_model", "")
+            found: Tensor = files[kept, name].get_tensor(name)
+            return found
+
+        yield tensor

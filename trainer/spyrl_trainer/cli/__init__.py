@@ -245,12 +245,22 @@ def export(
     dtype: Annotated[
         Literal["float32", "bfloat16"], typer.Option(help="bf16 rounds small updates away.")
     ] = "float32",
+    push_to_hub: Annotated[
+        str | None, _option("Send it to this repository on the hub too. A new one is private.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a checkpoint as a Hugging Face model folder, and check it."""
     role = "detector" if detector else role
     done = spyrl.export(
-        run, target, overrides or [], checkpoint=checkpoint, role=role, adapter=adapter, dtype=dtype
+        run,
+        target,
+        overrides or [],
+        checkpoint=checkpoint,
+        role=role,
+        adapter=adapter,
+        dtype=dtype,
+        push_to_hub=push_to_hub,
     )
     if as_json:
         print(done.model_dump_json(exclude={"serve"}, ensure_ascii=True))
@@ -258,6 +268,8 @@ def export(
         error = done.logit_error
         print(f"Step {done.step} is in {target}. Read back, its logits are within {error:.1e}.")
         print(f"Its README.md has the prompt to use. To serve it: {done.serve}")
+        if done.repository:
+            print(f"It is on the hub as {done.repository}.")
 
 
 @app.command()

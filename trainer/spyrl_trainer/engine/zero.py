@@ -32,6 +32,13 @@ class ZeroEngine:
             raise UserError(
                 f"ZeRO-3 needs the prefix tree, but {policy_model.why_rows}: use stage 2"
             )
+        if self._stage == 3 and getattr(policy_model.model, "is_quantized", False):
+            raise UserError("ZeRO-3 cannot split quantized weights: use train.zero_stage=2")
+        if self._stage == 3 and policy_model.sight:
+            raise UserError("ZeRO-3 cannot serve a game on pictures: use train.zero_stage=2")
+        # Each rank calls such a layer's parts once for each branch, so they are gathered as one.
+        for layer in policy_model.linear_layers:
+            fragments.set_z3_leaf_module(layer, True)
         trained = sum(parameter.numel() for parameter in policy_model.all_trained.values())
         settings = {
             "train_micro_batch_size_per_gpu": 1,
@@ -43,7 +50,7 @@ class ZeroEngine:
                 "stage": self._stage,
                 # The default, 500 million, would take gigabytes however little is trained.
                 "reduce_bucket_size": min(trained // 4, 500_000_000),
-                "stage3_param_persistence_threshold": policy_model.model.config.hidden_size,
+                "stage3_param_persistence_threshold": policy_model.layout.hidden_size,
             },
             "bf16": {"enabled": policy_model.dtype is torch.bfloat16, "check_grad_overflow": True},
             "data_types": {"grad_accum_dtype": "fp32"},

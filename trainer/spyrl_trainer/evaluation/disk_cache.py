@@ -1,11 +1,16 @@
 """Texts that were costly to get, kept on disk so that an interrupted evaluation goes on."""
 
+import os
 import shutil
 from hashlib import sha256
 from pathlib import Path
 
 from spyrl_server.errors import UserError
 from spyrl_server.files import write_atomically
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SPYRL_CACHE") or "~/.cache/spyrl").expanduser()
 
 
 class DiskCache:

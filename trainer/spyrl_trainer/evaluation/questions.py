@@ -12,6 +12,7 @@ from spyrl_server.config.task import Task
 from spyrl_server.config.templates import Row
 from spyrl_server.corpus import hub, sources_of
 from spyrl_server.corpus.fields import shown_fields, text_field
+from spyrl_server.corpus.pictures import PICTURES_FOLDER, Pictures
 from spyrl_server.corpus.reading import records_of
 from spyrl_server.corpus.references import kind_of, reference_keys, references_in
 from spyrl_server.corpus.rows import row_of
@@ -20,6 +21,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.progress import log
 from spyrl_server.sampling.reasoning import without_reasoning
 from spyrl_trainer.evaluation.cells import Fields, UnusableRowError, flag_of, key_of, text_of
+from spyrl_trainer.evaluation.disk_cache import cache_folder
 
 _TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?:?", re.IGNORECASE)
 _NO_QUESTION = re.compile(r"(?:sum|average|mean|count):?|[\d.,]+", re.IGNORECASE)
@@ -107,16 +109,24 @@ def read_outputs(name: str, limit: int | None) -> list[Output | None]:
     return outputs
 
 
-def read_documents(name: str, field: str | None, limit: int | None) -> list[Document]:
-    """The documents in anything that `data.paths` takes. What is left out is logged."""
+def read_documents(
+    name: str, field: str | None, limit: int | None, *, pictures: bool = False
+) -> list[Document]:
+    """The documents in anything that `data.paths` takes. What is left out is logged.
+
+    Pictures are kept in the cache, where a local model looks for them.
+    """
     found: list[Document] = []
     try:
-        for source in sources_of(DataConfig(held_out_paths=[name], field=field, limit=limit)):
+        for source in sources_of(
+            DataConfig(held_out_paths=[name], field=field, limit=limit), pictures=pictures
+        ):
             for item in source.read(lambda _: None):
                 if isinstance(item, Rejection):
                     log.warning("Left out %s", _in_options(str(item)))
                 else:
-                    found.append(item)
+                    Pictures(cache_folder() / PICTURES_FOLDER, 0).keep(item.pictures)
+                    found.append(replace(item, pictures={}))
     except UserError as error:
         raise UserError(_in_options(str(error))) from error
     if not found:

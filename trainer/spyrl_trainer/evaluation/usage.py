@@ -57,9 +57,8 @@ class Usage:
 
     def stamp(self) -> str:
         """A text that changes whenever the answers could."""
-        return repr(
-            (self.task.plain_message("", think=self.game.think), self.game, self.temperature)
-        )
+        message = self.task.plain_message("", think=self.game.think)
+        return repr((self.task.system, message, self.game, self.temperature))
 
     def __str__(self) -> str:
         decoding = f"at temperature {self.temperature:g}" if self.temperature else "greedily"

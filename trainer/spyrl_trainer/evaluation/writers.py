@@ -18,7 +18,7 @@ from spyrl_server.sampling.sampler import Needs, Policy, Sampler
 from spyrl_server.sampling.tokenizer import ChatTokenizer
 from spyrl_server.sampling.turn_sampler import TurnSampler
 from spyrl_trainer.checkpoint.model_reference import ModelReference, reference_to
-from spyrl_trainer.evaluation.disk_cache import DiskCache
+from spyrl_trainer.evaluation.disk_cache import DiskCache, cache_folder
 from spyrl_trainer.evaluation.questions import Output, Question
 from spyrl_trainer.evaluation.usage import Usage, is_url
 from spyrl_trainer.inference.torch_thread import TorchThread
@@ -124,7 +124,7 @@ class LocalWriter:
 
         name, torch_thread = self._reference.model.name, TorchThread()
         task, game = self._usage.task, self._usage.game
-        tokenizer = ChatTokenizer(name, self._reference.model.revision)
+        tokenizer = ChatTokenizer(self._reference.model)
         spare = tokenizer.context - Prompter(task, game, tokenizer).longest_plain()
         if (fitted := self._usage.fitted(spare).game) != game:
             game, limit = fitted, fitted.max_output_tokens
@@ -138,7 +138,7 @@ class LocalWriter:
         if room < game.max_document_tokens:
             log.warning("Inputs are cut to %d tokens, to fit the context of %s.", room, name)
             game = game.model_copy(update={"max_document_tokens": room})
-        config = Config(run=RunConfig(dir=os.curdir), model=self._reference.model)
+        config = Config(run=RunConfig(dir=cache_folder()), model=self._reference.model, game=game)
         needs = Needs([self._reference.role], tokenizer.end_tokens, tokenizer.context)
         sampler = await torch_thread(lambda: LocalSampler(config, needs, torch_thread))
         await sampler.load(Policy(0, self._reference.weights))
@@ -161,18 +161,24 @@ class RemoteWriter:
         return repr((self._chat.url, await self._chat.model(), self._usage.stamp()))
 
     async def write(self, number: int, question: Question) -> Output:
-        game, temperature = self._usage.game, self._usage.temperature
+        game, temperature, system = (
+            self._usage.game,
+            self._usage.temperature,
+            self._usage.task.system,
+        )
+        if game.picture_size:
+            raise UserError("a model at a URL cannot be sent pictures: name a run or a folder")
         message = self._usage.task.about(question.row).plain_message(
             question.text, think=game.think
         )
         limit = game.max_output_tokens + game.think * game.max_think_tokens
         decoding = Decoding(limit, temperature, number if temperature else None, game.think)
         try:
-            reply = await self._chat.reply(message, decoding)
+            reply = await self._chat.reply(message, decoding, system)
         except TooLongError:
             if not self._usage.may_shrink:
                 raise
-            reply = await self._chat.reply(message, replace(decoding, max_tokens=None))
+            reply = await self._chat.reply(message, replace(decoding, max_tokens=None), system)
             self._note(f"has no room for {limit:,} tokens of output, so its own limit applied")
         for option in sorted(reply.ignored & {"limit", "temperature"}):
             self._note(f"does not let us set the {option}, so its own applied")

@@ -5,7 +5,6 @@ from random import Random
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 from transformers import GenerationConfig, LogitsProcessorList
 
 from spyrl_server.episode.actions import Reply
@@ -51,7 +50,7 @@ def decode(
     hidden = cache.prefill(prefix_cache)
     numbers = {row: number for number, row in enumerate(rows)}
     while not stop():
-        _sample(rows, linear(hidden, policy_model.head.weight), temperature)
+        _sample(rows, policy_model.head.logits(hidden), temperature)
         rows = [row for row in rows if not row.done]
         if not rows:
             return
@@ -59,7 +58,7 @@ def decode(
         tokens = [row.tokens[-1] for row in rows]
         positions = [len(row.prompt.tokens) + len(row.tokens) - 1 for row in rows]
         inputs = torch.tensor([[tokens], [positions]], device=policy_model.device)
-        hidden = policy_model.hidden(inputs[0], inputs[1], cache.step)
+        hidden = policy_model.hidden(inputs[0], inputs[1], cache)
 
 
 def _sample(rows: Sequence[Row], logits: Tensor, temperature: float) -> None:
@@ -93,10 +92,10 @@ def _decode_alone(
 
     base = policy_model.model.get_base_model() if policy_model.adapters[0] else policy_model.model
     base.generation_config = GenerationConfig()  # the model's own may set top-k or a penalty
-    prompt = torch.tensor([row.prompt.tokens], device=policy_model.device)
+    inputs = policy_model.own_inputs(row.prompt.tokens)
     base.generate(
-        input_ids=prompt,
-        attention_mask=torch.ones_like(prompt),
+        **inputs,
+        attention_mask=torch.ones_like(inputs["input_ids"]),
         max_new_tokens=row.prompt.max_tokens,
         logits_processor=LogitsProcessorList([choose]),
         stopping_criteria=[finished],

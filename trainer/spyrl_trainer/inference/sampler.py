@@ -10,10 +10,11 @@ import torch
 from safetensors import SafetensorError
 
 from spyrl_server.config.schema import Config
+from spyrl_server.corpus.pictures import Pictures
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens, folded_size
 from spyrl_server.episode.roles import adapters_by_role
-from spyrl_server.errors import SamplerDownError
+from spyrl_server.errors import ReloadError, SamplerDownError
 from spyrl_server.sampling.sampler import Needs, Odds, Policy, SamplingRequest, TokenPrompt
 from spyrl_trainer.checkpoint.weights import read_weights
 from spyrl_trainer.inference.decoding import Row, decode
@@ -56,7 +57,9 @@ class LocalSampler:
     ) -> None:
         self._end_tokens, self._torch_thread = needs.end_tokens, torch_thread
         self._adapters = adapters_by_role(config.model, needs.roles)
-        self._policy_model = PolicyModel(config.model, needs.roles, on_cpu=on_cpu)
+        self._policy_model = PolicyModel(
+            config.model, needs.roles, on_cpu=on_cpu, pictures=Pictures.of(config)
+        )
         self._budget = config.server.batch_tokens or _BATCH_TOKENS[self._policy_model.device.type]
         self._version: int | None = None
         self._prefix_caches: dict[str | None, PrefixCache] = {}
@@ -187,7 +190,7 @@ class LocalSampler:
             try:
                 read_weights(self._policy_model, policy.weights)
             except (OSError, SafetensorError) as error:
-                raise SamplerDownError(f"cannot read {policy.weights}: {error}") from error
+                raise ReloadError(f"cannot read {policy.weights}: {error}") from error
         self._version = policy.version
 
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from spyrl_server.config.folder import shareable
 from spyrl_server.config.settings import Overrides, Settings
+from spyrl_server.config.starting_model import layout_of, longest_context
 from spyrl_server.episode.outline import Outline
 from spyrl_server.episode.roles import Role
 from spyrl_server.errors import UserError
@@ -28,6 +29,7 @@ from spyrl_server.store.corpus_seen import corpus_seen
 from spyrl_server.store.soundness import DamagedError
 from spyrl_trainer.checkpoint.model_reference import checkpoint_step, in_run, run_and_checkpoint
 from spyrl_trainer.launch.given import Name
+from spyrl_trainer.launch.pushing import open_repository, push
 from spyrl_trainer.launch.reading import Run, open_run
 
 _SAMPLE_TOKENS = 128
@@ -42,6 +44,8 @@ class Exported(BaseModel):
     """How far its logits are from the checkpoint's, relative to their spread."""
     serve: str
     """The command that serves it with vLLM."""
+    repository: str | None = None
+    """Its name on the hub, if it was sent there."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class _Wanted:
     target: Path
     role: Role
     merged: bool
+    dtype: str
+    repository: str | None
 
 
 def export(
@@ -60,16 +66,18 @@ def export(
     role: str | None = None,
     adapter: bool = False,
     dtype: Literal["float32", "bfloat16"] = "float32",
+    push_to_hub: str | None = None,
 ) -> Exported:
     """Write a checkpoint as a Hugging Face model folder, which must be new or empty.
 
     `checkpoint` is "best", "last" or a step, and `role` is by default the writer. With `adapter`,
-    only the LoRA adapter is written.
+    only the LoRA adapter is written. `push_to_hub` names a repository, new or empty, to send
+    the folder to. A new one is private.
     """
     name, named = run_and_checkpoint(os.fspath(run))
     opened, folder = open_run(name, overrides), Path(target).expanduser().resolve()
     method, which = opened.method(), str(checkpoint if named is None else named)
-    wanted = _Wanted(Path(target), _role(method.outline, role), not adapter)
+    wanted = _Wanted(Path(target), _role(method.outline, role), not adapter, dtype, None)
     need_empty(folder)
     if adapter and not method.config.model.lora_rank:
         raise UserError("this run trained all weights, so it has no adapter: leave out --adapter")
@@ -78,8 +86,10 @@ def export(
     if wanted.role != method.outline.writer and which == "best":
         which = "last"  # the held-out score is the writer's, and says nothing of another role
     step = checkpoint_step(name, which)
+    if push_to_hub:
+        wanted = replace(wanted, repository=open_repository(push_to_hub))
     reference, card = replace(in_run(name, step), role=wanted.role), _card(opened, step, wanted)
-    sample = ChatTokenizer(reference.model.name, reference.model.revision).text(card)
+    sample = ChatTokenizer(reference.model).text(card)
 
     from spyrl_trainer.checkpoint.export import write_export
 
@@ -89,11 +99,15 @@ def export(
             folder,
             merge=not adapter,
             dtype=dtype,
-            card=card,
+            files={"README.md": card},
+            pictures=bool(method.config.game.picture_size),
             sample=sample[:_SAMPLE_TOKENS],
         )
+    if wanted.repository:
+        push(folder, wanted.repository, step)
+    serve = _serve(opened.settings, wanted)
     return Exported(
-        path=folder, step=step, logit_error=error, serve=_serve(opened.settings, wanted)
+        path=folder, step=step, logit_error=error, serve=serve, repository=wanted.repository
     )
 
 
@@ -124,7 +138,9 @@ def _card(run: Run, step: int, wanted: _Wanted) -> str:
     shown["reward"]["source"] = PurePath(config.reward.source).name
     for term in shown["reward"]["terms"]:
         term["function"] = PurePath(term["function"]).name
-    base = Path(config.model.name).name if Path(config.model.name).is_dir() else config.model.name
+    base = (
+        Path(config.model.name).name if Path(config.model.location).is_dir() else config.model.name
+    )
     shown = {"run": {"seed": config.run.seed}, "model": values["model"] | {"name": base}} | shown
     metadata = {"library_name": "transformers" if wanted.merged else "peft", "tags": ["spyrl"]}
     template = Path(__file__).with_name("card.md").read_text(encoding="utf-8")
@@ -141,9 +157,14 @@ def _card(run: Run, step: int, wanted: _Wanted) -> str:
             task=settings.task.name,
             merged=wanted.merged,
             temperature=config.game.temperature,
+            system=settings.task.system,
+            picture_size=config.game.picture_size,
+            dtype=wanted.dtype,
             prompt=method.message_for(wanted.role.name),
             serve=_serve(
-                settings, replace(wanted, target=Path(wanted.target.resolve().name)), base
+                settings,
+                replace(wanted, target=Path(wanted.repository or wanted.target.resolve().name)),
+                base,
             ),
             tokens=config.game.max_output_tokens,
             input_tokens=config.game.max_document_tokens,
@@ -157,10 +178,15 @@ def _card(run: Run, step: int, wanted: _Wanted) -> str:
 
 
 def _serve(settings: Settings, wanted: _Wanted, base: str | None = None) -> str:
-    model, options = settings.config.model, ["--host", "127.0.0.1", "--dtype", "bfloat16"]
+    model = settings.config.model
+    # bf16 would round away the small changes that fp32 keeps. An adapter stays apart from its base.
+    options = ["--host", "127.0.0.1", "--dtype", wanted.dtype if wanted.merged else "bfloat16"]
+    layout = layout_of(model).get_text_config()
+    if (longest := longest_context(layout)) != getattr(layout, "max_position_embeddings", None):
+        options += ["--max-model-len", str(longest)]
     if wanted.merged:
         return shlex.join(["vllm", "serve", str(wanted.target), *options])
     options += ["--enable-lora", "--max-lora-rank", str(lora_room(model.lora_rank or 0))]
     options += ["--revision", model.revision] if model.revision else []
     modules = ["--lora-modules", f"trained={wanted.target}"]
-    return shlex.join(["vllm", "serve", base or model.name, *options, *modules])
+    return shlex.join(["vllm", "serve", base or model.location, *options, *modules])

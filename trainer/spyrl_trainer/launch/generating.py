@@ -12,7 +12,7 @@ from spyrl_server.corpus.types import Document
 from spyrl_server.errors import UserError
 from spyrl_server.progress import bar, log
 from spyrl_server.urls import checked_model_url
-from spyrl_trainer.evaluation.disk_cache import DiskCache
+from spyrl_trainer.evaluation.disk_cache import DiskCache, cache_folder
 from spyrl_trainer.evaluation.questions import Output, Question, question_of, read_documents
 from spyrl_trainer.evaluation.usage import Options, usage_for
 from spyrl_trainer.evaluation.writers import Writer, answers, writer_for
@@ -35,7 +35,7 @@ class Caches:
     """A URL may serve other weights at any time, so its answers outlast a try only on request."""
 
     def __init__(self, folder: Name | None, command: str, *, resume: bool) -> None:
-        self.lasting = DiskCache(Path(folder or os.environ.get("SPYRL_CACHE") or "~/.cache/spyrl"))
+        self.lasting = DiskCache(Path(folder or cache_folder()))
         self.passing = self.lasting.within(without_scratch_folders(command))
         if not resume:
             self.passing.clear()
@@ -62,7 +62,7 @@ def generate(
     usage = usage_for(options, [name], "summarization")
     writer = writer_for(name, usage)
     with as_file(data, field) as file:
-        documents = read_documents(file, field, limit)
+        documents = read_documents(file, field, limit, pictures=bool(usage.game.picture_size))
         if not is_name(data):
             documents = _in_place(documents, file, limit)
     asked = [question_of(each, usage.task) for each in documents]

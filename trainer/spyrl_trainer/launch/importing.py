@@ -17,6 +17,11 @@ from spyrl_server.store import Store, open_store
 _SHOWN = 5
 
 
+def sources_for(settings: Settings) -> list[Source]:
+    pictures = bool(settings.config.game.picture_size)
+    return sources_of(settings.config.data, settings.given_files, pictures=pictures)
+
+
 def import_documents(sources: list[Source], store: Store) -> None:
     with bar("Reading documents", sum(source.size for source in sources)) as advance:
         imported = store.imports.add(sources, advance)
@@ -55,7 +60,7 @@ def scratch_store(settings: Settings, *, may_be_empty: bool = False) -> Iterator
     config = settings.on_one_machine().config
     if not may_be_empty:
         need_documents(config.data)
-    sources = sources_of(config.data, settings.given_files)
+    sources = sources_for(settings)
     with TemporaryDirectory(prefix="spyrl-") as path:
         folder = RunFolder(Path(path))
         folder.claim()

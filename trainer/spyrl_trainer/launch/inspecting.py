@@ -14,6 +14,7 @@ from spyrl_server.progress import log
 from spyrl_server.sampling.prompts import Prompter, check_context
 from spyrl_server.sampling.tokenizer import ChatTokenizer
 from spyrl_server.store import Store, plays_passages
+from spyrl_trainer.checkpoint.model_reference import reference_to, run_of
 from spyrl_trainer.launch.importing import scratch_store
 from spyrl_trainer.launch.methods import method_of
 
@@ -68,7 +69,8 @@ def _inspect(method: Method, store: Store) -> Inspection:
         characters=_spread(len(each.text) for each in sample),
     )
     try:
-        tokenizer = ChatTokenizer(config.model.name, config.model.revision)
+        earlier = run_of(config.model.location) and reference_to(config.model.location)
+        tokenizer = ChatTokenizer(earlier.model if earlier else config.model)
     except UserError as error:
         log.warning("Tokens are not counted, and no prompts are shown: %s", error)
         return found

@@ -47,6 +47,8 @@ def method_of(settings: Settings) -> Method:
             f"{method.outline.name} plays on no documents: leave out data.paths. To score it on "
             "problems of your own, name them in data.held_out_paths."
         )
+    if settings.config.game.picture_size and not method.plays_on_pictures:
+        raise UserError(f"{method.outline.name} is played on texts: use reward.source=game")
     return method
 
 

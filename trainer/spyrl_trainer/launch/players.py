@@ -17,7 +17,7 @@ from spyrl_trainer.inference.torch_thread import TorchThread
 def prompter_for(method: Method) -> Prompter:
     """Raises UserError if the method's longest game would not fit in the model's context."""
     model = method.config.model
-    tokenizer = ChatTokenizer(model.name, model.revision)
+    tokenizer = ChatTokenizer(model)
     prompter = Prompter(method.settings.task, method.config.game, tokenizer)
     check_context(needs_of(method, prompter).context, tokenizer.context, model.name)
     return prompter

@@ -33,6 +33,7 @@ from spyrl_trainer.launch.given import Data, Name, Rewards, settings_from
 from spyrl_trainer.launch.importing import need_some_to_play, report_import, scratch_store
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import player_for, prompter_for
+from spyrl_trainer.launch.starting_point import with_starting_point
 
 _TIMED_GAMES = 4
 _ROW_BYTES = 100
@@ -59,7 +60,7 @@ def probe(
         raise UserError("a probe takes at least one game, and masks from 0 to 1")
     with settings_from(config, overrides, rewards, method, documents, held_out) as settings:
         settings.load_code()
-        game = method_of(settings)
+        game = method_of(with_starting_point(settings))
         with scratch_store(settings, may_be_empty=not game.needs_documents) as store:
             if game.needs_documents:
                 need_some_to_play(store)

@@ -20,6 +20,7 @@ from spyrl_trainer.launch.methods import method_of, method_to_read
 from spyrl_trainer.launch.players import prompter_for
 from spyrl_trainer.launch.reading import Interrupted, TrainedRun, server_of
 from spyrl_trainer.launch.serving import GameServer, prepare_server
+from spyrl_trainer.launch.starting_point import with_starting_point
 from spyrl_trainer.monitoring.stop_reasons import INTERRUPTED, StopReason
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def serve(config: str, overrides: Overrides = (), *, show_token: bool = True) ->
     """Run the game server by itself, until Ctrl-C."""
     settings = load_settings(config, overrides)
     folder, stop = RunFolder(settings.config.run.dir), asyncio.Event()
-    settings = folder.pin(settings)
+    settings = folder.pin(with_starting_point(settings))
     reopening = saved_run(config) is not None and folder.started
     # What was given from Python cannot be loaded, and the run can be looked at without it.
     for code in settings.all_code():
@@ -125,7 +126,7 @@ def follower(config: str, overrides: Overrides = ()) -> "DistributedLearner":
 def begin(settings: Settings) -> tuple[Method, RunFolder]:
     """A run's method, with its model held to one commit, and its folder."""
     folder = RunFolder(settings.config.run.dir)
-    return method_of(folder.pin(settings)), folder
+    return method_of(folder.pin(with_starting_point(settings))), folder
 
 
 def _ended(method: Method, summary: "Summary", reason: StopReason) -> TrainedRun:

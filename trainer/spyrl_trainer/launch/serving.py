@@ -13,7 +13,6 @@ import yaml
 from spyrl_server.api.context import Context
 from spyrl_server.api.hosting import hosting, listen
 from spyrl_server.config.folder import RunFolder
-from spyrl_server.corpus import sources_of
 from spyrl_server.evaluation.auditor import Auditor
 from spyrl_server.evaluation.blind_comparison import BlindComparison
 from spyrl_server.evaluation.evaluator import HeldOutEvaluator
@@ -27,7 +26,12 @@ from spyrl_server.sampling.vllm.options import launch_options
 from spyrl_server.store import Store, open_store
 from spyrl_server.urls import without_credentials
 from spyrl_trainer.inference.torch_thread import TorchThread
-from spyrl_trainer.launch.importing import import_documents, need_some_to_play, report_import
+from spyrl_trainer.launch.importing import (
+    import_documents,
+    need_some_to_play,
+    report_import,
+    sources_for,
+)
 from spyrl_trainer.launch.players import StartingModel, player_for, prompter_for
 
 _TRIED_DEALS = 16
@@ -108,7 +112,7 @@ def prepare_server(
     for_training: bool = False,
 ) -> Iterator[GameServer]:
     settings, config = method.settings, method.config
-    sources = sources_of(config.data, settings.given_files) if read_documents else []
+    sources = sources_for(settings) if read_documents else []
     with folder.locked("server"):
         folder.claim()
         folder.check(settings)

@@ -6,19 +6,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from spyrl_trainer.model.attention import Scoring
+
 kernel = torch.ops.aten._flash_attention_forward
 """What torch's `varlen_attn` calls, without that wrapper's cost in Python at every layer."""
 
 
-def has_flash(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
-    """The kernel needs an Ampere GPU or a later one, bf16, and a width that it was built for."""
+def has_flash(device: torch.device, dtype: torch.dtype) -> bool:
+    """The kernel needs an Ampere GPU or a later one, and bf16."""
     return (
         device.type == "cuda"
         and torch.cuda.get_device_capability(device) >= (8, 0)
         and dtype is torch.bfloat16
-        and head_width % 8 == 0
-        and head_width <= 256
     )
+
+
+def suits_flash(head_width: int, scoring: Scoring) -> bool:
+    return head_width % 8 == 0 and head_width <= 256 and scoring.is_plain
 
 
 class Branches:
@@ -39,12 +43,15 @@ class Branches:
         ]
         self._longest = max(queries), max(keys)
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scoring: Scoring) -> Tensor:
         """Attend, from (1, heads, tokens, width) inputs to a (1, tokens, heads, width) result."""
         query, key, value = (each[0].transpose(0, 1) for each in (query, key, value))
         if len(self._places) > len(key):  # some tokens are on several paths
             key, value = (each.index_select(0, self._places) for each in (key, value))
+        options: dict[str, float] = {"scale": scoring.scale}
+        if scoring.window:
+            options |= {"window_size_left": scoring.window - 1, "window_size_right": 0}
         result: Tensor = kernel(
-            query, key, value, *self._starts, *self._longest, 0.0, True, False, scale=scale
+            query, key, value, *self._starts, *self._longest, 0.0, True, False, **options
         )[0]
         return result[None]

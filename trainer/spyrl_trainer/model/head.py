@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 from torch.utils.checkpoint import checkpoint
+from transformers import PreTrainedConfig
 
 from spyrl_server.episode.prefixes import Tokens
 
@@ -34,9 +35,20 @@ class Query:
 class Head(nn.Module):
     """A module, called once a pass, so that ZeRO-3 gathers the weight once for all chunks."""
 
-    def __init__(self, weight: nn.Parameter) -> None:
+    def __init__(self, weight: nn.Parameter, config: PreTrainedConfig) -> None:
         super().__init__()
         self.weight = weight
+        self._cap: float | None = getattr(config, "final_logit_softcapping", None)
+        self._divisor = getattr(config, "logits_scaling", 1) / (
+            getattr(config, "logit_scale", 0) or 1
+        )
+
+    def logits(self, hidden: Tensor, weight: Tensor | None = None) -> Tensor:
+        """Granite and Cohere scale their logits, and Gemma caps them."""
+        logits = linear(hidden, self.weight if weight is None else weight)
+        if self._divisor != 1:
+            logits = logits / self._divisor
+        return (logits / self._cap).tanh() * self._cap if self._cap else logits
 
     def forward(self, hidden: Tensor, queries: Sequence[Query], temperature: float) -> Tensor:
         """`hidden` has a row for each position of each query."""
@@ -48,7 +60,7 @@ class Head(nn.Module):
         for allowed, group in kinds.items():
             rows = torch.cat([states[query] for query in group])
             if allowed:  # in fp32, since a score is a small difference of large logits
-                parts = linear(rows.float(), self.weight[list(allowed)].float()).unbind()
+                parts = self.logits(rows.float(), self.weight[list(allowed)].float()).unbind()
             else:
                 targets = torch.tensor(
                     [t for query in group for t in query.tokens], device=rows.device
@@ -61,7 +73,7 @@ class Head(nn.Module):
 
     def _logprobs(self, hidden: Tensor, targets: Tensor, temperature: float) -> Tensor:
         def chunk(rows: Tensor, wanted: Tensor) -> Tensor:
-            return logprobs_of(linear(rows, self.weight), wanted, temperature)
+            return logprobs_of(self.logits(rows), wanted, temperature)
 
         size = max(1, LOGITS_IN_A_CHUNK[hidden.device.type] // self.weight.size(0))
         chunks = zip(hidden.split(size), targets.split(size), strict=True)

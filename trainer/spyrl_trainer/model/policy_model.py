@@ -1,7 +1,6 @@
 """A language model with its adapters, and the two ways to read it: by tree, or row by row."""
 
 import os
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,20 +8,23 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForCausalLM
 
 from spyrl_server.config.schema import ModelConfig
+from spyrl_server.corpus.pictures import TRIAL, Pictures
 from spyrl_server.episode.prefixes import Tokens
 from spyrl_server.episode.roles import Role, trained_adapters
-from spyrl_server.errors import UserError, first_line
-from spyrl_server.sampling.tokenizer import cannot_fetch
+from spyrl_trainer.model.adapters import adapter_parameters, text_parameters, with_adapters
+from spyrl_trainer.model.attention import ATTENTION, Mixer
+from spyrl_trainer.model.exactness import SEQUENCES, InFloat32, Watched, why_not_exact
 from spyrl_trainer.model.flash import has_flash
 from spyrl_trainer.model.head import Head, Query, logprobs_of
+from spyrl_trainer.model.linear_attention import hand_to_mixer, linear_layers
+from spyrl_trainer.model.loading import load_model
 from spyrl_trainer.model.norms import fuse_norms
 from spyrl_trainer.model.prefix_cache import Prefix
-from spyrl_trainer.model.tree import ATTENTION, Attend, Tree, why_not_a_tree
+from spyrl_trainer.model.sight import Sight
+from spyrl_trainer.model.tree import Tree
 
 _CPU_FILL = 2048
 """A longer pass takes more memory, and is slower, since it outgrows the processor's cache."""
@@ -39,6 +41,8 @@ class PolicyModel(nn.Module):
         tree: bool = True,
         seed: int = 0,
         on_cpu: bool = False,
+        unpacked: bool = False,
+        pictures: Pictures | None = None,
     ) -> None:
         super().__init__()
         self.device = torch.device("cpu") if on_cpu else pick_device()
@@ -47,29 +51,32 @@ class PolicyModel(nn.Module):
         torch.backends.cuda.enable_cudnn_sdp(False)
         self.fill = _CPU_FILL if self.device.type == "cpu" else sys.maxsize
         """Games share a pass up to this many tokens."""
-        self.model: Any = _load(config, self.dtype)
+        self.flash = has_flash(self.device, self.dtype)
+        self.model: Any = load_model(config, self.dtype, unpacked=unpacked).to(self.device)
         """The model of transformers, or peft's wrapper around it."""
-        self.why_rows = why_not_a_tree(self.model.config) if tree else "train.prefix_tree is off"
-        if not self.why_rows:
-            width = self.model.get_decoder().layers[0].self_attn.head_dim
-            self.flash = has_flash(self.device, self.dtype, width)
-            if self.device.type == "cuda":
-                fuse_norms(self.model)
-            self.model.set_attn_implementation(ATTENTION)
-            self.head = Head(self.model.get_output_embeddings().weight)
+        self.layout = self.model.config.get_text_config()
+        self.linear_layers = linear_layers(self.model.get_decoder())
+        self.sight = Sight(self.model, config, pictures) if pictures else None
+        self.why_rows = self._try_tree() if tree else "train.prefix_tree is off"
+        if self.device.type == "cuda" and not self.why_rows:
+            fuse_norms(self.model.get_decoder())
         self.adapters = trained_adapters(config, roles)
         """The names of the trained adapters. Under full weights it holds just None."""
         self._active: str | None = None
+        self.model.requires_grad_(False)
         if config.lora_rank:
             with torch.random.fork_rng(devices=[]):  # the caller's own random numbers go on
                 torch.default_generator.manual_seed(seed)
-                self.model = _with_adapters(self.model, config, self.adapters)
-        self.model.to(self.device)
-        for parameter in self.model.parameters():  # peft makes adapters in fp32
-            parameter.data = parameter.data.to(self.dtype)
-        self.trained = {adapter: self._parameters_of(adapter) for adapter in self.adapters}
+                self.model = with_adapters(self.model, config, self.adapters)
+        self.trained = {
+            name: adapter_parameters(self.model, name) if name else text_parameters(self.model)
+            for name in self.adapters
+        }
         """What each adapter trains, by name."""
         self.all_trained = {n: each for own in self.trained.values() for n, each in own.items()}
+        for parameter in self.all_trained.values():  # peft makes adapters in fp32
+            parameter.data = parameter.data.to(self.dtype)
+        self._keep_trainable()
         self.use(self.adapters[0])
 
     def forward(
@@ -87,12 +94,21 @@ class PolicyModel(nn.Module):
     def tree(self, sequences: Sequence[Tokens], known: Sequence[Prefix]) -> Tree:
         return Tree(sequences, known, self.device, self.dtype, flash=self.flash)
 
-    def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
+    def hidden(self, tokens: Tensor, positions: Tensor, mixer: Mixer) -> Tensor:
         """The last layer's state for each token of one packed row."""
         body = self.model.get_decoder()
-        result = body(input_ids=tokens, position_ids=positions, use_cache=False, attend=attend)
+        given = (
+            {"inputs_embeds": self.sight.embedded(tokens)} if self.sight else {"input_ids": tokens}
+        )
+        result = body(**given, position_ids=positions, use_cache=False, mixer=mixer)
         state: Tensor = result.last_hidden_state[0]
         return state
+
+    def own_inputs(self, tokens: Tokens) -> dict[str, Tensor]:
+        """The arguments of the model's own forward pass, for one row."""
+        if self.sight:
+            return self.sight.own_inputs(tokens)
+        return {"input_ids": torch.tensor([tokens], device=self.device)}
 
     def use(self, adapter: str | None) -> None:
         if adapter is not None and adapter != self._active:
@@ -130,7 +146,7 @@ class PolicyModel(nn.Module):
         answers = {}
         for context, asked in rows.items():
             logits = self.model(
-                input_ids=torch.tensor([context], device=self.device),
+                **self.own_inputs(context),
                 use_cache=False,
                 logits_to_keep=max(query.positions for query in asked),
             ).logits[0]
@@ -143,10 +159,34 @@ class PolicyModel(nn.Module):
                 )
         return torch.cat([answers[query] for query in queries])
 
-    def _parameters_of(self, adapter: str | None) -> dict[str, nn.Parameter]:
-        # A role may have the name of one of the model's own modules, such as "model".
-        own = re.compile(rf"\.lora_\w+\.{adapter}(\.|$)" if adapter else "")
-        return {name: each for name, each in self.model.named_parameters() if own.search(name)}
+    @torch.no_grad()
+    def _try_tree(self) -> str | None:
+        """Hand the model's attention over to the tree, unless there is this reason not to."""
+        decoder = self.model.get_decoder()
+        own = decoder.config._attn_implementation
+        self.head = Head(self.model.get_output_embeddings().weight, self.layout)
+
+        tried = list(SEQUENCES)
+        if self.sight:
+            tried[0] = self.sight.slots.expanded(self.sight.slots.mark, TRIAL) + tried[0]
+
+        def by_tree() -> tuple[Tensor, Watched]:
+            decoder.set_attn_implementation(ATTENTION)
+            tree = Tree(tried, (), self.device, torch.float32, flash=False)
+            hidden = self.hidden(tree.tokens, tree.positions, watched := Watched(tree))
+            return self.head.logits(hidden[tree.rows((s, len(s)) for s in tried)]), watched
+
+        for layer in self.linear_layers:
+            hand_to_mixer(layer)
+        decoder.set_attn_implementation("eager")  # only this one has all of a family's quirks
+        with InFloat32():
+            rows = (self.model(**self.own_inputs(each), use_cache=False) for each in tried)
+            expected = torch.cat([row.logits[0] for row in rows])
+            reason = why_not_exact(self.layout, expected, by_tree)
+        if reason:
+            decoder.set_attn_implementation(own)
+            del self.head
+        return reason
 
     def _keep_trainable(self) -> None:
         # peft freezes every adapter but the active one, and the optimizer has to know them all.
@@ -172,20 +212,6 @@ def answers_to(
     return [answers[query] for query in queries]
 
 
-def trained_parameters(config: ModelConfig, roles: Sequence[Role]) -> int:
-    """How many there would be, counted without loading any."""
-    with torch.device("meta"):
-        try:
-            layout = AutoConfig.from_pretrained(config.name, revision=config.revision)
-            model = AutoModelForCausalLM.from_config(layout)
-        except (OSError, ValueError) as error:
-            raise cannot_fetch(config.name, error) from error
-        if not config.lora_rank:
-            return int(model.num_parameters())
-        named = _with_adapters(model, config, trained_adapters(config, roles)).named_parameters()
-    return sum(each.numel() for name, each in named if "lora_" in name)
-
-
 def pick_device() -> torch.device:
     """The GPU that a launcher has given this rank, or else the first, or else the CPU."""
     if torch.cuda.is_available() and os.environ.get("DS_ACCELERATOR") != "cpu":
@@ -202,30 +228,3 @@ def pick_dtype(name: str, device: torch.device) -> torch.dtype:
     else:
         native = any(torch.cpu.get_capabilities().get(each) for each in ("avx512_bf16", "amx_bf16"))
     return torch.bfloat16 if native else torch.float32
-
-
-def _load(config: ModelConfig, dtype: torch.dtype) -> Any:
-    try:
-        return AutoModelForCausalLM.from_pretrained(
-            config.name, revision=config.revision, dtype=dtype
-        )
-    except (OSError, ValueError) as error:
-        raise cannot_fetch(config.name, error) from error
-
-
-def _with_adapters(model: Any, config: ModelConfig, names: Sequence[str | None]) -> Any:
-    def lora() -> LoraConfig:
-        rank = config.lora_rank or 0
-        targets = config.lora_targets or "all-linear"
-        return LoraConfig(
-            r=rank, lora_alpha=2 * rank, target_modules=targets, task_type="CAUSAL_LM"
-        )
-
-    first, *others = map(str, names)
-    try:
-        wrapped = get_peft_model(model, lora(), adapter_name=first)
-    except ValueError as error:
-        raise UserError(f"model.lora_targets: {first_line(error)}") from error
-    for name in others:
-        wrapped.add_adapter(name, lora())
-    return wrapped

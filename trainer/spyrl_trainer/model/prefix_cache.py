@@ -17,12 +17,12 @@ class Prefix:
     """The keys and values that have been computed for the beginning of a sequence."""
 
     sequence: Tokens
-    layers: list[Tensor]
+    layers: dict[int, Tensor]
     """Each is (key or value, head, token, width), for the sequence's first tokens."""
 
     @property
     def length(self) -> int:
-        return self.layers[0].size(2)
+        return next(iter(self.layers.values())).size(2)
 
 
 class PrefixCache:
@@ -45,6 +45,7 @@ class PrefixCache:
             neighbours = ordered[max(0, at - 1) : at + 1]
             length, sequence = max((common_length(prefix.sequence, n), n) for n in neighbours)
             if length >= max(_WORTH_CACHING, prefix.length // 4):
-                found.append(Prefix(sequence, [each[:, :, :length] for each in prefix.layers]))
+                layers = {n: each[:, :, :length] for n, each in prefix.layers.items()}
+                found.append(Prefix(sequence, layers))
                 self._kept.remove(prefix)
         return found

@@ -1,43 +1,18 @@
 """One forward pass over a prefix tree, in which each token attends to its ancestors."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, PreTrainedConfig
 
 from spyrl_server.episode.prefixes import Tokens, fold
-from spyrl_trainer.model.flash import Branches
+from spyrl_trainer.model.attention import Recurrence, Scoring, State
+from spyrl_trainer.model.flash import Branches, suits_flash
 from spyrl_trainer.model.prefix_cache import Prefix
 from spyrl_trainer.model.tiles import Tiles
-
-ATTENTION = "spyrl"
-
-# In these, attention alone mixes tokens, and the logits are a plain product with the output head.
-EXACT_MODELS = frozenset({"llama", "mistral", "olmo2", "qwen2", "qwen3", "smollm3"})
-
-
-class Attend(Protocol):
-    """The attention that a pass uses in each layer."""
-
-    def __call__(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
-    ) -> Tensor:
-        """Attend, from (1, heads, tokens, width) inputs to a (1, tokens, heads, width) result."""
-
-
-def why_not_a_tree(config: PreTrainedConfig) -> str | None:
-    """What keeps the tree from serving this model exactly, if anything does."""
-    if config.model_type not in EXACT_MODELS:
-        return f"its {config.model_type} layers are not known to be exact in a tree"
-    kinds = getattr(config, "layer_types", None)
-    if "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None):
-        return "it has sliding-window attention"
-    if config.rope_parameters.get("rope_type") in ("dynamic", "longrope"):
-        return "its position encoding depends on the length of the sequence"
-    return None
 
 
 class Tree:
@@ -80,20 +55,42 @@ class Tree:
             for row in (tokens, depth, np.arange(size))
         )
 
-        self.attend: Callable[[Tensor, Tensor, Tensor, float], Tensor]
-        """It takes the rows' queries, the whole tree's keys and values, and the scale."""
-        if flash:
-            starts = np.cumsum([0, *(len(branch.rest) for branch in branches.values())])
-            queries = np.add.reduceat(fresh, starts[:-1], dtype=int).tolist()
-            self.attend = Branches(list(self.paths.values()), queries, device)
-        else:
-            ends = torch.from_numpy(subtree_end).to(device)
-            self.attend = Tiles(ends, self._fresh[0], depth[fresh], dtype)
+        self._subtree_end, self._depth = subtree_end, depth
+        self._dtype, self._flash = dtype, flash
+        self._tiles: dict[int | None, Tiles] = {}
 
-    def __call__(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scoring: Scoring
     ) -> Tensor:
-        return self.attend(query, *self.completed(layer, key, value), scale)
+        return self.attend_to_all(query, *self.completed(layer, key, value), scoring)
+
+    def attend_to_all(self, query: Tensor, key: Tensor, value: Tensor, scoring: Scoring) -> Tensor:
+        """It takes the rows' queries, and the whole tree's keys and values."""
+        if self._flash and suits_flash(query.size(-1), scoring):
+            return self._branches(query, key, value, scoring)
+        if scoring.window not in self._tiles:
+            layout = (torch.from_numpy(a).to(key.device) for a in (self._subtree_end, self._depth))
+            ends, depths = layout
+            tiles = Tiles(ends, depths, self._fresh[0], scoring.window, self._dtype)
+            self._tiles[scoring.window] = tiles
+        return self._tiles[scoring.window](query, key, value, scoring)
+
+    def recur(self, layer: int, hidden: Tensor, recurrence: Recurrence) -> Tensor:
+        return self.recur_to_ends(hidden, recurrence)[0]
+
+    def recur_to_ends(
+        self, hidden: Tensor, recurrence: Recurrence
+    ) -> tuple[Tensor, dict[int, State]]:
+        """Each run of tokens goes on from the state in which its parent ended.
+
+        It also gives the state after each run, by the place of the run's last token.
+        """
+        results, states = [], dict[int, State]()
+        parts = hidden.split([stop - start for start, stop, _ in self._runs], 1)
+        for (_, stop, parent), part in zip(self._runs, parts, strict=True):
+            result, states[stop - 1] = recurrence(part, states.get(parent))
+            results.append(result)
+        return torch.cat(results, 1), states
 
     def rows(self, ends: Iterable[tuple[Tokens, int]]) -> Tensor:
         """Row indices of the last `count` tokens of each sequence."""
@@ -110,19 +107,19 @@ class Tree:
         whole[:, :, self._fresh[0]] = torch.cat([key, value])
         return whole[:1], whole[1:]
 
+    @cached_property
+    def _branches(self) -> Branches:
+        paths = list(self.paths.values())
+        queries = np.diff([-1, *(self._rows[path[-1]] for path in paths)])
+        return Branches(paths, queries.tolist(), self.tokens.device)
 
-def _attention(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    _mask: None,
-    *,
-    attend: Attend,
-    scaling: float,
-    **_unused: object,
-) -> tuple[Tensor, None]:
-    return attend(module.layer_idx, query, key, value, scaling), None
-
-
-AttentionInterface.register(ATTENTION, _attention)
+    @cached_property
+    def _runs(self) -> list[tuple[int, int, int]]:
+        """The start, the stop and the parent of each run of tokens at which nothing branches."""
+        parents = np.full(len(self._depth), -1)
+        for path in self.paths.values():
+            parents[path[1:]] = path[:-1]
+        jumps = np.flatnonzero(parents != np.arange(len(parents)) - 1)
+        ends = (path[-1] + 1 for path in self.paths.values())
+        cuts = sorted(map(int, {0, *jumps, *parents[jumps] + 1, *ends}))
+        return [(start, stop, int(parents[start])) for start, stop in pairwise(cuts)]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from spyrl_server.config.schema import Config, TrainConfig
+from spyrl_server.corpus.pictures import Pictures
 from spyrl_server.episode.actions import Action, Reply
 from spyrl_server.episode.lengths import Longest
 from spyrl_server.episode.roles import Role, adapters_by_role
@@ -25,7 +26,7 @@ from spyrl_server.episode.training_items import (
 from spyrl_server.errors import UserError
 from spyrl_server.progress import log
 from spyrl_trainer.checkpoint.optimizer_state import restore_state, save_state
-from spyrl_trainer.checkpoint.weights import write_weights
+from spyrl_trainer.checkpoint.weights import untrained_weights, write_weights
 from spyrl_trainer.engine.interface import Engine
 from spyrl_trainer.engine.pytorch import TorchEngine
 from spyrl_trainer.model.policy_model import PolicyModel
@@ -77,7 +78,11 @@ class Learner:
         self._roles = [role for role in roles if not role.frozen]
         self._adapters = adapters_by_role(config.model, self._roles)
         self.policy_model = PolicyModel(
-            config.model, roles, tree=train.prefix_tree, seed=config.run.seed
+            config.model,
+            roles,
+            tree=train.prefix_tree,
+            seed=config.run.seed,
+            pictures=Pictures.of(config),
         )
         self.policy_model.prepare_to_train(gradient_checkpointing=train.gradient_checkpointing)
         self.micro_batch_tokens = train.micro_batch_tokens
@@ -88,8 +93,11 @@ class Learner:
             self.micro_batch_tokens = 0
         self._frozen_start = None
         if train.kl and not config.model.lora_rank:
-            start = PolicyModel(config.model, roles, tree=train.prefix_tree)
+            start = PolicyModel(
+                config.model, roles, tree=train.prefix_tree, pictures=Pictures.of(config)
+            )
             self._frozen_start = start.requires_grad_(False)
+        self._untrained = untrained_weights(self.policy_model)  # before an engine splits them
         self.engine = engine(self.policy_model, train)
         self._steps = dict.fromkeys(self.policy_model.adapters, 0)
 
@@ -115,7 +123,7 @@ class Learner:
 
     def check_memory(self, longest: Sequence[Longest]) -> None:
         """Run each role's largest pass, forward and back, with no weight. Nothing moves."""
-        shape, train = self.policy_model.model.config.get_text_config(), self._config.train
+        shape, train = self.policy_model.layout, self._config.train
         games = math.ceil(train.games_per_step / train.minibatches / self.engine.ranks)
         check = MemoryCheck(longest, shape.vocab_size, games)
         try:
@@ -141,7 +149,7 @@ class Learner:
             if self.engine.rank == 0:
                 tensors[name] = whole.to("cpu", self.policy_model.dtype)
         if self.engine.rank == 0:
-            write_weights(self.policy_model, tensors, folder)
+            write_weights(self.policy_model, self._untrained | tensors, folder)
 
     def save(self, folder: Path) -> None:
         """Whole fp32 tensors by name, so that any number of ranks can take them up."""

@@ -129,3 +129,6 @@ CHECKS: dict[str, Callable[[SpyGames, SpyGames], CheckResult]] = {
     "A favoured seat": lambda _first, latest: favoured_seat(latest),
     "Addressing the voters": _saying(_ADDRESS, "spoke to the voters"),
 }
+_OF_A_TEXT = ("Copying", "Generic", "Invented")
+PICTURE_CHECKS = {name: each for name, each in CHECKS.items() if not name.startswith(_OF_A_TEXT)}
+"""The others set an output against the words of its document."""

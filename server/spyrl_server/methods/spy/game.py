@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from spyrl_server.config.schema import Config
 from spyrl_server.config.settings import Settings
+from spyrl_server.corpus.pictures import Pictures, keys_in, text_for
 from spyrl_server.episode.advantages import group_advantages
 from spyrl_server.episode.lengths import Longest
 from spyrl_server.episode.outline import Curve
@@ -23,11 +24,12 @@ from spyrl_server.evaluation.probe import Findings, ProbeGames, Prober
 from spyrl_server.methods.reader.key_words import key_words
 from spyrl_server.methods.reader.reading import READER, longest_reading, recovered
 from spyrl_server.methods.spy.advantages import Baselines, performer_advantages
-from spyrl_server.methods.spy.audits import CHECKS, GAME_TALK, SpyPlayed, says
+from spyrl_server.methods.spy.audits import CHECKS, GAME_TALK, PICTURE_CHECKS, SpyPlayed, says
 from spyrl_server.methods.spy.deal import deal
 from spyrl_server.methods.spy.decoys import decoy_examples
 from spyrl_server.methods.spy.degradations import Degradation
 from spyrl_server.methods.spy.moves import ModelMoves
+from spyrl_server.methods.spy.picture_deals import spys_picture
 from spyrl_server.methods.spy.probe import probe_masks
 from spyrl_server.methods.spy.prompts import SpyPrompts, SpyTemplates
 from spyrl_server.methods.spy.rewards import later_round_votes, performing_rewards, score
@@ -68,6 +70,7 @@ class SpyGame(Method):
     """The game of the paper. Its performer writes from a seat's view, and its detector votes."""
 
     plays_with_people = True
+    plays_on_pictures = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -89,7 +92,7 @@ class SpyGame(Method):
             ),
         )
         self._templates = SpyTemplates(settings.task)
-        self._templates.check()
+        self._templates.check(pictures=bool(rules.picture_size))
         self.prompts = lru_cache(maxsize=1)(SpyPrompts)
 
     async def play(self, case: Case, agents: Agents) -> SpyFacts:
@@ -126,7 +129,7 @@ class SpyGame(Method):
 
     def deal(self, case: Case) -> Deal:
         rules, seed, game = self.config.game, case.seed, case.number
-        return deal(
+        dealt = deal(
             case.document,
             players=rules.players,
             mask=rules.mask,
@@ -134,6 +137,9 @@ class SpyGame(Method):
             seed=seed,
             game=game,
         )
+        if rules.picture_size:  # the stored text also names the edited copy, which is the spy's
+            return replace(dealt, document=text_for(keys_in(case.document)[0]))
+        return dealt
 
     def moves(self, sampler: TurnSampler) -> ModelMoves:
         return ModelMoves(self.prompts(sampler.prompter), sampler)
@@ -206,13 +212,16 @@ class SpyGame(Method):
         outputs = [quoted(f"OUTPUT {seat}") for seat in range(1, rules.players + 1)]
         scored = rules.ballot == "scored"
         ballot = templates.match(outputs[0]) if scored else templates.vote(outputs, None)
+        if rules.picture_size:
+            return ballot
         return task.before_document() + "YOUR DOCUMENT" + task.after_document(ballot)
 
     def store_episode(self, rows: Rows, episode: Episode) -> None:
         store_training_game(rows, episode, episode.facts.game)
 
     def audit(self, first: Sequence[GameRecord], latest: Sequence[GameRecord]) -> list[Audit]:
-        return audit(CHECKS, *([SpyPlayed.of(game) for game in each] for each in (first, latest)))
+        checks = PICTURE_CHECKS if self.config.game.picture_size else CHECKS
+        return audit(checks, *([SpyPlayed.of(game) for game in each] for each in (first, latest)))
 
     async def probe(self, prober: Prober, masks: Sequence[float]) -> tuple[Findings, ProbeGames]:
         return await probe_masks(prober, masks)
@@ -226,10 +235,14 @@ class SpyGame(Method):
     @cached_property
     def _degrade(self) -> Degradation:
         """It may be a user's code, which a command that deals no game has no need to run."""
+        if pictures := Pictures.of(self.config):
+            return partial(spys_picture, pictures, self.settings.task.degradation)
         return degradation_of(self.settings.task.degradation, self.settings.task.degradation_code)
 
 
 def _check(config: Config) -> None:
+    if config.game.picture_size and config.reward.reader:
+        raise UserError("a reader recovers a text, so reward.reader cannot be used on pictures")
     if config.reward.civilians == "ranking" and config.game.ballot != "scored":
         raise UserError("reward.civilians=ranking needs scores to rank by: set game.ballot=scored")
     if config.game.voter_sees == "own_view" and config.game.voters < config.game.players:

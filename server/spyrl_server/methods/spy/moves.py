@@ -10,8 +10,10 @@ from spyrl_server.episode.turns import Turn
 from spyrl_server.methods.spy.ballots import VOTE_CUE, read_vote, scored_logprobs
 from spyrl_server.methods.spy.deal import writing_order
 from spyrl_server.methods.spy.prompts import SpyPrompts
+from spyrl_server.methods.spy.rounds import joined
 from spyrl_server.methods.spy.types import Deal, Seat, SpyRole, Vote
 from spyrl_server.randomness import draw
+from spyrl_server.sampling.prompts import View
 from spyrl_server.sampling.turn_sampler import TurnSampler
 
 
@@ -37,15 +39,18 @@ class ModelMoves:
     ) -> dict[Seat, Turn]:
         """These seats write at the same time, having read the `earlier` outputs."""
         views = {seat: await self._sampler.document(deal.view(seat)) for seat in seats}
-        prompts = {s: self._prompts.perform(views[s], deal.role(s), earlier) for s in seats}
-        return await self._sampler.write(SpyRole.PERFORMER, prompts, think=self._rules.think)
+        done = len(earlier) // deal.players * deal.players  # each round's turns get other seeds
+        prompts = {done + s: self._prompts.perform(views[s], deal.role(s), earlier) for s in seats}
+        written = await self._sampler.write(SpyRole.PERFORMER, prompts, think=self._rules.think)
+        return {number - done: turn for number, turn in written.items()}
 
     async def perform_all(self, deal: Deal) -> list[Turn]:
-        """Every seat writes, each in its turn."""
+        """Every seat writes in its turn, in each round. A seat's rounds come back as one turn."""
         written: list[Turn] = []
-        for seats in writing_order(deal, sequential=self._rules.turns == "sequential"):
+        order = writing_order(deal, sequential=self._rules.turns == "sequential")
+        for seats in order * self._rules.rounds:
             written += (await self.perform(deal, seats, [each.text for each in written])).values()
-        return written
+        return [joined(written[first :: deal.players]) for first in range(deal.players)]
 
     async def vote(
         self, deal: Deal, outputs: Sequence[str], voters: Sequence[int]
@@ -85,7 +90,7 @@ class ModelMoves:
         return dict(sorted(cast.items()))
 
     async def _vote_by_score(
-        self, views: Mapping[int, Tokens], outputs: Sequence[str]
+        self, views: Mapping[int, View], outputs: Sequence[str]
     ) -> dict[int, CastVote]:
         """The detector reads one output at a time, and every vote is a draw from its scores."""
         no_yes = self._prompts.no_yes

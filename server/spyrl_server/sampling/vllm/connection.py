@@ -58,14 +58,15 @@ class Connection:
     ) -> Any:
         return await self._request("POST", path, content=to_json(body or {}), headers=headers)
 
-    async def complete(self, body: object, headers: Mapping[str, str]) -> list[Any]:
-        """A completion's choices, in order, each of which ran to its end."""
+    async def complete(self, path: str, body: object, headers: Mapping[str, str]) -> Any:
+        """An answer whose choices are in order, and each of which ran to its end."""
 
-        async def attempt() -> list[Any]:
-            choices = (await self.post("/v1/completions", body, headers))["choices"]
-            if any(choice["finish_reason"] not in ("stop", "length") for choice in choices):
+        async def attempt() -> Any:
+            answer = await self.post(path, body, headers)
+            if any(each["finish_reason"] not in ("stop", "length") for each in answer["choices"]):
                 raise SamplerDownError("vLLM aborted a reply")
-            return sorted(choices, key=lambda choice: choice["index"])
+            answer["choices"].sort(key=lambda choice: choice["index"])
+            return answer
 
         retrying = AsyncRetrying(
             retry=retry_if_exception(_may_pass),

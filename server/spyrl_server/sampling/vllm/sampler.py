@@ -1,60 +1,60 @@
-"""Sampling over vLLM's OpenAI-compatible API, and reloading its weights in place."""
+"""Sampling on one vLLM server or several. The run goes on for as long as one of them does."""
 
 import asyncio
-import os
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from spyrl_server.config.schema import Config
+from spyrl_server.corpus.pictures import Pictures
 from spyrl_server.episode.actions import Reply
-from spyrl_server.episode.prefixes import Tokens
-from spyrl_server.episode.roles import adapters_by_role
-from spyrl_server.errors import EpisodeError, SamplerDownError, UserError
+from spyrl_server.episode.prefixes import Tokens, folded_size
+from spyrl_server.errors import ReloadError, SamplerDownError, UserError
+from spyrl_server.progress import log
 from spyrl_server.sampling.sampler import Needs, Odds, Policy, SamplingRequest, TokenPrompt
-from spyrl_server.sampling.vllm.connection import AnsweredError, Connection, RefusedError
-from spyrl_server.sampling.vllm.options import Served, check_server
-from spyrl_server.sampling.vllm.reload_barrier import ReloadBarrier
+from spyrl_server.sampling.vllm.completions import (
+    Choice,
+    PictureCompleter,
+    Route,
+    Wanted,
+    complete_texts,
+)
+from spyrl_server.sampling.vllm.server import VllmServer
 
-# Spelled out, because a model's generation_config.json can supply defaults for all of these.
-_PLAIN_SOFTMAX = {
-    "top_k": 0,
-    "top_p": 1.0,
-    "min_p": 0.0,
-    "repetition_penalty": 1.0,
-    "presence_penalty": 0.0,
-    "frequency_penalty": 0.0,
-}
-_OF_ONE_REQUEST = (400, 413, 422, 500)
-"""From a vLLM that is up and holds our weights, these statuses are the fault of one request."""
-_CHANGED = "spyrl:"
-"""Starts vLLM's weight label once its base weights have been replaced."""
+_REJOIN_SECONDS = 5.0
 
 
 class VllmSampler:
-    """A sampler on a vLLM server. It verifies each reload before it samples again."""
+    """A game stays on one replica of one server, so that its document is prefilled once."""
 
-    def __init__(self, url: str, config: Config, needs: Needs, run_id: str) -> None:
-        self._config, self._needs, self._run_id = config, needs, run_id
-        self._vllm = Connection(url, os.environ.get("VLLM_API_KEY"))
-        self._barrier = ReloadBarrier(config.server.max_requests)
-        self._served = Served("", 1)
-        self._version, self._label = 0, ""
-        self._adapters: dict[str, str] = {}
+    def __init__(
+        self, urls: str | Sequence[str], config: Config, needs: Needs, run_id: str
+    ) -> None:
+        urls = [urls] if isinstance(urls, str) else urls
+        self._needs, self._servers = needs, [VllmServer(u, config, needs, run_id) for u in urls]
+        self._complete: Callable[[Route, Wanted], Awaitable[list[Choice]]] = complete_texts
+        if needs.slots and (pictures := Pictures.of(config)):
+            self._complete = PictureCompleter(pictures, needs.slots)
+        self._policy = Policy(0, None)
+        self._away: dict[VllmServer, asyncio.Task[None]] = {}
+        """Each server that has failed while another has not, and the task that brings it back."""
 
     async def load(self, policy: Policy) -> None:
-        async with self._barrier.shut():
-            self._served = await self._check()
-            self._version, self._adapters = policy.version, {}
-            if policy.weights and not self._config.model.lora_rank:
-                await self._load_model(policy.weights.resolve())
-                return
-            self._label = await self._current_label()
-            if self._label.startswith(_CHANGED):
-                raise SamplerDownError("vLLM holds trained weights, not the base ones: restart it")
-            if policy.weights:
-                await self._load_adapters(policy.weights.resolve())
+        self._policy = policy
+        for rejoining in self._away.values():
+            rejoining.cancel()
+        loads = (server.load(policy) for server in self._servers)
+        outcomes = zip(
+            self._servers, await asyncio.gather(*loads, return_exceptions=True), strict=True
+        )
+        failed = {server: error for server, error in outcomes if error}
+        known, self._away = set(self._away), {}
+        for error in failed.values():
+            is_away = isinstance(error, SamplerDownError) and not isinstance(error, ReloadError)
+            if len(failed) == len(self._servers) or not is_away:
+                raise error
+        for server, error in failed.items():
+            self._set_aside(server, None if server in known else error)
 
     async def generate(
         self, request: SamplingRequest, prompts: Sequence[TokenPrompt], temperature: float
@@ -75,26 +75,21 @@ class VllmSampler:
         allowed: Tokens,
         temperature: float,
     ) -> Odds:
-        choices, version = await self._complete(
+        choices, version = await self._ask(
             request,
-            prompt=prompts,
-            max_tokens=1,
+            prompts,
             temperature=temperature,
             allowed_token_ids=allowed,
             logprobs=len(allowed),
-            return_tokens_as_token_ids=True,
         )
-        tops = [choice["logprobs"]["top_logprobs"][0] for choice in choices]
-        return Odds([[top[f"token_id:{token}"] for token in allowed] for top in tops], version)
+        return Odds([[choice.first[token] for token in allowed] for choice in choices], version)
 
     async def continuation_logprobs(
         self, request: SamplingRequest, prompts: Sequence[Tokens], continuation: Tokens
     ) -> list[list[float]]:
         sequences = [prompt + continuation for prompt in prompts]
-        choices, _ = await self._complete(
-            request, prompt=sequences, max_tokens=1, temperature=1.0, prompt_logprobs=0
-        )
-        ends = [choice["prompt_logprobs"][-len(continuation) :] for choice in choices]
+        choices, _ = await self._ask(request, sequences, temperature=1.0, prompt_logprobs=0)
+        ends = [(choice.of_prompt or [])[-len(continuation) :] for choice in choices]
         return [
             [place[str(token)]["logprob"] for place, token in zip(end, continuation, strict=True)]
             for end in ends
@@ -102,92 +97,59 @@ class VllmSampler:
 
     async def close(self) -> None:
         """Requests end with the games that made them."""
+        for rejoining in self._away.values():
+            rejoining.cancel()
 
     async def _write(
         self, request: SamplingRequest, same: Sequence[TokenPrompt], temperature: float
     ) -> list[Reply]:
         prompt = same[0]
-        choices, version = await self._complete(
+        choices, version = await self._ask(
             request,
-            prompt=prompt.tokens,
-            n=len(same),
-            seed=prompt.seed,  # sample i takes seed + i
+            [prompt.tokens],
+            n=len(same) if temperature else 1,  # vLLM refuses more than one greedy reply
             max_tokens=prompt.max_tokens,
+            seed=prompt.seed,  # sample i takes seed + i
             temperature=temperature,
             stop_token_ids=sorted(self._needs.end_tokens),
-            logprobs=0,
-            return_token_ids=True,
         )
-        return [
-            Reply(
-                prompt.tokens + tuple(choice["token_ids"]),
-                tuple(choice["logprobs"]["token_logprobs"]),
-                version,
-            )
-            for choice in choices
-        ]
+        replies = [Reply(prompt.tokens + each.tokens, each.logprobs, version) for each in choices]
+        return replies * (len(same) // len(replies))
 
-    async def _complete(self, request: SamplingRequest, **body: object) -> tuple[list[Any], int]:
-        async with self._barrier.passing(urgent=request.urgent):
-            body |= _PLAIN_SOFTMAX | {
-                "model": self._adapters.get(request.role, self._served.model),
-                "cache_salt": self._name(),  # vLLM can keep cached prefixes across a reload
-            }
-            # One replica plays the whole game, so that its document is prefilled once.
-            replica = {"X-data-parallel-rank": str(request.game % self._served.replicas)}
+    async def _ask(
+        self,
+        request: SamplingRequest,
+        prompts: Sequence[Tokens],
+        n: int = 1,
+        max_tokens: int = 1,
+        **more: object,
+    ) -> tuple[list[Choice], int]:
+        wanted = Wanted(prompts, {"n": n, "max_tokens": max_tokens, "logprobs": 0, **more})
+        tokens = folded_size(prompts) + len(prompts) * n * max_tokens
+        while True:
+            there = [server for server in self._servers if server not in self._away]
+            place, index = divmod(request.game, len(there))
             try:
-                choices = await self._vllm.complete(body, replica)
-            except AnsweredError as error:
-                if error.status not in _OF_ONE_REQUEST:
+                ask = partial(self._complete, wanted=wanted)
+                return await there[index].complete(request, place, tokens, ask)
+            except SamplerDownError as error:
+                if all(server in self._away for server in there if server is not there[index]):
                     raise
-                await self._check_label()
-                raise EpisodeError(str(error)) from error
-            await self._check_label()
-            return choices, self._version
+                self._set_aside(there[index], error)
 
-    async def _check_label(self) -> None:
-        """This follows a request: a vLLM that restarted at any time before has lost the label."""
-        if await self._current_label() != self._label:
-            raise SamplerDownError("vLLM has restarted, or holds another run's weights")
+    def _set_aside(self, server: VllmServer, error: BaseException | None) -> None:
+        if server not in self._away:
+            if error:
+                log.warning("The other vLLM servers play on without one: %s", error)
+            self._away[server] = asyncio.create_task(self._rejoin(server))
 
-    async def _check(self) -> Served:
-        models = await self._vllm.get("/v1/models")
-        try:
-            info = await self._vllm.get("/server_info?config_format=json")
-        except RefusedError as error:
-            raise UserError("vLLM must be started with VLLM_SERVER_DEV_MODE=1") from error
-        return check_server(models, info, self._config, self._needs.context)
-
-    async def _load_model(self, folder: Path) -> None:
-        """A failed reload leaves the model broken, so only a verified one resumes it."""
-        await self._vllm.post("/pause?mode=abort")  # nothing of ours is in flight
-        await self._set_label(f"{_CHANGED}loading")
-        await self._on_every_rank("reload_weights", weights_path=str(folder))
-        await self._on_every_rank("check_model", folder=str(folder))
-        await self._set_label(_CHANGED + self._name())
-        await self._vllm.post("/resume")
-
-    async def _load_adapters(self, folder: Path) -> None:
-        for model in (await self._vllm.get("/v1/models"))["data"]:
-            if model["id"].startswith(self._run_id):
-                await self._vllm.post("/v1/unload_lora_adapter", {"lora_name": model["id"]})
-        by_role = adapters_by_role(self._config.model, self._needs.roles)
-        adapters = {role: adapter for role, adapter in by_role.items() if adapter}
-        for adapter in set(adapters.values()):
-            name, path = f"{self._name()}-{adapter}", str(folder / adapter)
-            await self._vllm.post("/v1/load_lora_adapter", {"lora_name": name, "lora_path": path})
-            await self._on_every_rank("check_adapter", folder=path)
-        self._adapters = {role: f"{self._name()}-{name}" for role, name in adapters.items()}
-
-    async def _on_every_rank(self, method: str, **arguments: str) -> None:
-        await self._vllm.post("/collective_rpc", {"method": method, "kwargs": arguments})
-
-    async def _current_label(self) -> str:
-        return str((await self._vllm.get("/weight_info"))["weight_version"])
-
-    async def _set_label(self, label: str) -> None:
-        await self._vllm.post("/update_weight_version", {"new_version": label})
-        self._label = label
-
-    def _name(self) -> str:
-        return f"{self._run_id}-{self._version}"
+    async def _rejoin(self, server: VllmServer) -> None:
+        while True:
+            await asyncio.sleep(_REJOIN_SECONDS)
+            try:
+                await server.load(self._policy)
+            except (SamplerDownError, UserError):
+                continue  # if it is up and still fails, the next reload says so
+            log.info("A vLLM server has come back.")
+            del self._away[server]
+            return

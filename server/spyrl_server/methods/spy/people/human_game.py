@@ -1,11 +1,14 @@
 """A game with people as it stands, and what follows from that: whose turn it is, who sees what."""
 
 import time
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, product
+from typing import Literal, Self, TypeAlias
 
 from spyrl_server.config.schema import GameConfig
 from spyrl_server.methods.spy.deal import writing_order
+from spyrl_server.methods.spy.rounds import as_clue
 from spyrl_server.methods.spy.types import Deal, Identity, Performance, Seat, Vote
 from spyrl_server.records import Span, Status
 
@@ -49,10 +52,28 @@ class HumanGame:
 
     def writing(self) -> list[Seat]:
         """The seats whose turn it is."""
-        for seats in writing_order(self.deal, sequential=self.rules.turns == "sequential"):
-            if waiting := [seat for seat in seats if seat not in self.performances]:
+        order = writing_order(self.deal, sequential=self.rules.turns == "sequential")
+        for done, seats in product(range(self.rules.rounds), order):
+            if waiting := [seat for seat in seats if len(self.clues(seat)) <= done]:
                 return waiting
         return []
+
+    def clues(self, seat: Seat) -> list[str]:
+        """What the seat has written in each round so far."""
+        if (own := self.performances.get(seat)) is None:
+            return []
+        return own.output.split("\n") if self.rules.rounds > 1 else [own.output]
+
+    def after(self, written: Mapping[Seat, Performance]) -> Self:
+        """The game once these seats have written. A seat whose turn it is not is passed over."""
+        performances = dict(self.performances)
+        for seat in written.keys() & self.writing():
+            new, old = written[seat], performances.get(seat, Performance("", human=True))
+            output = as_clue(new.output) if self.rules.rounds > 1 else new.output
+            thoughts = f"{old.thoughts}\n\n{new.thoughts}".strip()
+            output = "\n".join([*self.clues(seat), output])
+            performances[seat] = Performance(output, thoughts, old.human and new.human)
+        return replace(self, performances=performances)
 
     def voting(self) -> list[int]:
         """The voters whose turn it is."""
@@ -84,10 +105,12 @@ class HumanGame:
         return [voter for voter in self.voting() if voter not in people]
 
     def public_outputs(self) -> list[str]:
-        """All outputs once they are in. Before that, those that a seat may read on its turn."""
-        if self.writing() and self.rules.turns == "parallel":
-            return []
-        return [self.performances[seat].output for seat in sorted(self.performances)]
+        """All outputs once they are in. Before that, the clues that a seat may read on its turn."""
+        if not (due := self.writing()):
+            return [self.performances[seat].output for seat in self.deal.seats]
+        rounds = len(self.clues(due[0])) + (self.rules.turns == "sequential")
+        said = (self.clues(seat)[n : n + 1] for n in range(rounds) for seat in self.deal.seats)
+        return list(chain(*said))
 
     def document_for(self, participant: Participant) -> str:
         """A seat keeps its own view until the outputs are in or, under `own_view`, to the end."""

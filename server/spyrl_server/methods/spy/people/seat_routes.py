@@ -7,6 +7,8 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field, StrictInt
 
 from spyrl_server.api.auth import Invited
+from spyrl_server.api.context import Server
+from spyrl_server.api.pictures import Png, png_of
 from spyrl_server.methods.spy.people.service import Service
 from spyrl_server.methods.spy.people.views import DraftSaved, SeatView
 from spyrl_server.text import LONGEST_TYPED, Text, Typed
@@ -37,6 +39,12 @@ class Ballot(BaseModel, extra="forbid"):
 def look(service: Service, invite: Invited) -> SeatView:
     """`turn` says what to do now. `reveal` is the whole game, once it has finished."""
     return service.view(invite)
+
+
+@router.get("/picture", response_class=Png)
+def look_at_picture(server: Server, service: Service, invite: Invited) -> Png:
+    """Every seat's has this address, and the same headers and length."""
+    return png_of(server, service.picture_key(invite))
 
 
 @router.put("/draft")

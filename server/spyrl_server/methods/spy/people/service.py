@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from spyrl_server.config.schema import Config
+from spyrl_server.corpus.pictures import shown_key
 from spyrl_server.errors import UserError
 from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.people.human_game import Participant
@@ -57,6 +58,7 @@ class HumanPlay:
         participant = human_game.places[invite.participant]
         turn, own = human_game.turn(participant), human_game.performances.get(participant.seat or 0)
         due, document = turn in ("write", "vote"), human_game.document_for(participant)
+        picture = bool(self.config.game.picture_size)
         return SeatView(
             game=human_game.game,
             status=human_game.status,
@@ -66,8 +68,9 @@ class HumanPlay:
             role=human_game.deal.role(participant.seat) if participant.seat else None,
             voter=participant.voter,
             instructions=self.driver.prompter_for(human_game).task.plain_text(think=False),
-            document=document,
-            gap=human_game.gap_for(participant),
+            document="" if picture else document,
+            picture=picture,
+            gap=None if picture else human_game.gap_for(participant),
             # Outputs that came one by one would show, by their timing, which seats are people.
             outputs=human_game.public_outputs() if due or not human_game.writing() else [],
             draft=participant.draft,
@@ -83,6 +86,10 @@ class HumanPlay:
             if human_game.status is Status.FINISHED
             else None,
         )
+
+    def picture_key(self, invite: Invite) -> str:
+        human_game = self.games.load(invite.game)
+        return shown_key(human_game.document_for(human_game.places[invite.participant]))
 
     def keep_draft(self, invite: Invite, text: str) -> int:
         """Returns its length in tokens."""

@@ -11,6 +11,7 @@ from sqlalchemy import Table, func
 from spyrl_server.config.schema import Config
 from spyrl_server.errors import ConflictError, NotFoundError
 from spyrl_server.methods.spy.people.human_game import HumanGame, NextMove, Participant
+from spyrl_server.methods.spy.rounds import as_clue
 from spyrl_server.methods.spy.storage import deal_columns, replacement_in, store_extras
 from spyrl_server.methods.spy.types import Deal, Performance, Seat, Vote
 from spyrl_server.records import Span, Status
@@ -136,7 +137,12 @@ class HumanGames:
         with self._database.write() as rows:
             human_game = self._load(rows, invite.game)
             participant = human_game.places[invite.participant]
-            if human_game.performances.get(participant.seat or 0) != performance:
+            last = human_game.clues(participant.seat or 0)[-1:]
+            again = (
+                list(map(as_clue, last)) == [as_clue(performance.output)]
+                and not participant.replaced
+            )
+            if human_game.turn(participant) == "write" or not again:
                 _expect(human_game, participant, "write")
                 _add_moves(rows, human_game, {participant.seat or 0: performance}, {})
                 _change_place(rows, invite.game, invite.participant, draft="")
@@ -223,14 +229,18 @@ def _add_moves(
 ) -> None:
     """Tallies and rewards are 0 until the game is finished."""
     unscored = {"game_id": human_game.game, "reward": 0.0}
-    written = {seat: each for seat, each in written.items() if seat not in human_game.performances}
+    after = human_game.after(written)
+    written = {seat: after.performances[seat] for seat in written.keys() & human_game.writing()}
+    rows.run(
+        rows.delete(seats).where(seats.c.game_id == human_game.game, seats.c.seat.in_(written))
+    )
     cast = {voter: each for voter, each in cast.items() if voter not in human_game.votes}
     rows.insert(
         seats,
         [unscored | vars(each) | {"seat": seat, "votes": 0} for seat, each in written.items()],
     )
     rows.insert(votes, [unscored | vars(each) | {"voter": voter} for voter, each in cast.items()])
-    if written and len(human_game.performances) + len(written) == human_game.deal.players:
+    if written and not after.writing():
         rows.run(
             rows.update(games).where(games.c.id == human_game.game).values(status=Status.VOTING)
         )

@@ -50,10 +50,12 @@ class SeatView(BaseModel):
     voter: int
     instructions: str
     document: str
+    """In a game on pictures it is empty, and `/api/seat/picture` gives this person's."""
+    picture: bool
     gap: Span | None
     """Where the marker stands in `document`, while that is the spy's view."""
     outputs: list[str]
-    """In the order of the seats, from 1."""
+    """In the order of the seats, from 1. While they write, each round's follow the last one's."""
     draft: str
     max_output_tokens: int
     output: str | None

@@ -1,0 +1,87 @@
+"""Generated scenes of coloured shapes, whose contents are known. Each has an edited copy."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from random import Random
+from typing import TYPE_CHECKING
+
+from spyrl_server.corpus.pictures import encoded, text_for
+from spyrl_server.corpus.references import References
+from spyrl_server.corpus.types import Document
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SCENES = "spyrl:scenes"
+COLOURS = {
+    "red": "#e02020",
+    "blue": "#2040e0",
+    "green": "#20a030",
+    "yellow": "#f0d000",
+    "purple": "#9020c0",
+    "orange": "#ff8800",
+    "black": "#101010",
+    "pink": "#ff88c8",
+}
+SHAPES = ("circle", "square", "triangle")
+_COUNT, _SIDE, _OBJECTS, _EDITED = 600, 256, 3, 2
+
+
+@dataclass(frozen=True)
+class _Shape:
+    colour: str
+    kind: str
+    place: tuple[int, int, int]
+    """The centre and the radius."""
+
+
+def scenes() -> Iterator[Document]:
+    """A scene's reference lists its objects. In the edited copy, two have given way to others."""
+    random = Random(0)
+    for number in range(1, _COUNT + 1):
+        colours = random.sample(list(COLOURS), _OBJECTS + _EDITED)
+        places = (_place(quarter, random) for quarter in random.sample(range(4), _OBJECTS))
+        shapes = [_Shape(colours.pop(), random.choice(SHAPES), place) for place in places]
+        edited = [
+            replace(each, colour=colour, kind=random.choice(SHAPES))
+            for each, colour in zip(shapes, colours, strict=False)
+        ]
+        files = dict(encoded(_drawn(each)) for each in (shapes, edited + shapes[_EDITED:]))
+        listed = ", ".join(f"{each.colour} {each.kind}" for each in shapes)
+        yield Document(
+            text_for(*files),
+            f"{SCENES}:{number}",
+            references=References("summary", (listed,)),
+            reference_field="objects",
+            pictures=files,
+        )
+
+
+def objects_in(text: str) -> set[tuple[str, str]]:
+    """The objects that a text names, each by its colour and shape, as in "a large red circle"."""
+    colours, shapes = "|".join([*COLOURS, "white", "gray", "grey", "brown"]), "|".join(SHAPES)
+    text = text.lower().replace("rectangle", "square")
+    before = re.findall(rf"\b({colours})(?:[ -]colou?red)? ({shapes})", text)
+    after = re.findall(rf"\b({shapes})s? (?:is|are) ({colours})\b", text)
+    return {*before, *((colour, shape) for shape, colour in after)}
+
+
+def _place(quarter: int, random: Random) -> tuple[int, int, int]:
+    row, column = divmod(quarter, 2)
+    x, y = ((2 * n + 1) * _SIDE // 4 + random.randint(-12, 12) for n in (column, row))
+    return x, y, random.randint(34, 46)
+
+
+def _drawn(shapes: list[_Shape]) -> "Image":
+    from PIL import Image, ImageDraw
+
+    pen = ImageDraw.Draw(image := Image.new("RGB", (_SIDE, _SIDE), "white"))
+    for each in shapes:
+        (x, y, r), colour = each.place, COLOURS[each.colour]
+        if each.kind == "triangle":
+            pen.polygon([(x, y - r), (x + r, y + r), (x - r, y + r)], colour)
+        else:
+            draw = pen.ellipse if each.kind == "circle" else pen.rectangle
+            draw((x - r, y - r, x + r, y + r), colour)
+    return image
