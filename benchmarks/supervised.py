@@ -25,7 +25,7 @@ from spyrl_trainer.model.policy_model import PolicyModel, answers_to
 EXAMPLES_A_STEP, LEARNING_RATE, WRITTEN_AT_ONCE = 8, 6e-4, 25
 
 
-def main(labelled: Path, test: Path, folder: Path) -> None:
+def main(labelled: Path, test: Path, folder: Path, *, start: bool = True) -> None:
     settings = load_settings("demo", [])
     prompter = prompter_for(method_of(settings))
     policy_model = PolicyModel(settings.config.model, [PERFORMER], tree=False)
@@ -40,7 +40,8 @@ def main(labelled: Path, test: Path, folder: Path) -> None:
         )
         (folder / f"{name}.jsonl").write_text("".join(lines))
 
-    save("starting")  # a new adapter changes nothing
+    if start:
+        save("starting")  # a new adapter changes nothing
     examples = [json.loads(line) for line in labelled.read_text().splitlines()]
     items = [_lesson(prompter, row["text"], row["references"][0]) for row in examples]
     _teach(policy_model, items)

@@ -14,6 +14,11 @@ from pathlib import Path
 
 import httpx
 
+from spyrl_server.play.method import needs_of
+from spyrl_server.sampling.vllm.sampler import VllmSampler
+from spyrl_trainer.launch.methods import method_of
+from spyrl_trainer.launch.players import prompter_for
+from spyrl_trainer.launch.serving import vllm_config
 from tests import tiny
 from tests.processes import free_port
 from tests.services import PROJECT, Postgres, Redis, Service, need_module, need_program, succeeds
@@ -135,3 +140,28 @@ def stack_for(tmp_path, corpus, *overrides, players="0"):
         PLAYER_GPUS=players,
         TRAINER_GPUS="2,3",
     )
+
+
+def vllm_service(settings, folder, gpus=1):
+    """vLLM by itself, started with the options that `spyrl vllm-config` prints."""
+    port, options = free_port(), folder / "vllm.yaml"
+    options.write_text(vllm_config(method_of(settings), gpus))
+    command = [need_program("vllm", PROJECT / ".venv-vllm/bin"), "serve", "--config", options]
+    own = {"VLLM_SERVER_DEV_MODE": "1", "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1"}
+    own |= {"VLLM_NO_USAGE_STATS": "1", "PYTHONPATH": str(PROJECT / "vllm_worker")}
+    service = Service(
+        [*command, "--host", "127.0.0.1", "--port", str(port), "--enforce-eager"],
+        folder / f"vllm-{port}.log",
+        healthy=[need_program("curl"), "--silent", "--fail", f"http://127.0.0.1:{port}/health"],
+        env=os.environ | own | ON_THE_CPU | {"CUDA_VISIBLE_DEVICES": ""},
+    )
+    service.url = f"http://127.0.0.1:{port}"
+    return service
+
+
+@contextmanager
+def vllm_for(settings, folder, gpus=1):
+    """A sampler on a vLLM of its own."""
+    method = method_of(settings)
+    with vllm_service(settings, folder, gpus) as vllm:
+        yield VllmSampler(vllm.url, settings.config, needs_of(method, prompter_for(method)), "run")

@@ -16,13 +16,14 @@ from tests.services import PROJECT
 from tests.stack import stack_for
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+IN_FP32 = "server.vllm.dtype=float32"  # vLLM's CPU build takes adapters in fp32 too
 
 
 @pytest.mark.parametrize("adapters", [False, True], ids=["full-weights", "separate-adapters"])
 def test_four_updates(tmp_path, corpus, adapters):
     overrides = ["train.lr=2e-5", "train.games_per_step=2", "game.think=false"]
     if adapters:
-        overrides = ["model.policies=separate", "model.lora_rank=8", "game.ballot=scored"]
+        overrides = ["model.policies=separate", "model.lora_rank=8", "game.ballot=scored", IN_FP32]
     # With no staleness, each update compares the trainer with what the last reload left in vLLM.
     stack = stack_for(tmp_path, corpus, f"model.name={SMOL}", "train.max_staleness=0", *overrides)
     with stack.up():
@@ -131,7 +132,13 @@ def test_a_users_game_and_reward_need_nothing_more(tmp_path, corpus, model_of):
     shutil.copy(PROJECT / "examples/gap_game.py", tmp_path / "configs")
     (tmp_path / "configs/mine.py").write_text("def length(document, output): return len(output)")
     own = ["reward.source=configs/gap_game.py:GapGame", "reward.terms=configs/mine.py:length"]
-    own += ["model.policies=separate", "model.lora_rank=8", "train.max_staleness=0", "run.steps=12"]
+    own += [
+        "model.policies=separate",
+        "model.lora_rank=8",
+        "train.max_staleness=0",
+        "run.steps=12",
+        IN_FP32,
+    ]
     stack = stack_for(tmp_path, corpus, f"model.name={model_of(hidden_size=64, head_dim=32)}", *own)
     with stack.up():
         wait_until(lambda: metrics_of(stack.run), 300)

@@ -63,7 +63,10 @@ def layout_of(model: ModelConfig) -> "PreTrainedConfig":
     from transformers import AutoConfig
 
     try:
-        return AutoConfig.from_pretrained(model.location, revision=model.revision)
+        layout: PreTrainedConfig = AutoConfig.from_pretrained(
+            model.location, revision=model.revision
+        )
+        return layout
     except (OSError, ValueError) as error:
         raise cannot_fetch(model.name, error) from error
 

@@ -10,10 +10,9 @@ from transformers import (
     MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
-    FineGrainedFP8Config,
-    Mxfp4Config,
     PreTrainedConfig,
 )
+from transformers.utils.quantization_config import FineGrainedFP8Config, Mxfp4Config
 
 from spyrl_server.config.schema import ModelConfig
 from spyrl_server.config.starting_model import base_of, cannot_fetch, layout_of

@@ -96,7 +96,7 @@ def _items(source: str, given: Sequence["bytes | Image"], **details: Any) -> lis
 
 def _upright(given: "bytes | Image") -> "Image":
     """The picture as a viewer shows it: turned by its EXIF, and on white where it is clear."""
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     too_large = UserError(f"it has over {MOST_PIXELS:,} pixels: scale it down")
     try:
@@ -111,7 +111,7 @@ def _upright(given: "bytes | Image") -> "Image":
         image = image.convert("RGBA")
     except Image.DecompressionBombError as error:
         raise too_large from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise UserError("it is no PNG, JPEG or WebP picture") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise UserError(f"the picture is damaged ({first_line(error)})") from error

@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 
 from spyrl_server.config.schema import Config
 from spyrl_server.corpus.pictures import Pictures
@@ -130,8 +129,9 @@ class VllmSampler:
             there = [server for server in self._servers if server not in self._away]
             place, index = divmod(request.game, len(there))
             try:
-                ask = partial(self._complete, wanted=wanted)
-                return await there[index].complete(request, place, tokens, ask)
+                return await there[index].complete(
+                    request, place, tokens, lambda route: self._complete(route, wanted)
+                )
             except SamplerDownError as error:
                 if all(server in self._away for server in there if server is not there[index]):
                     raise
