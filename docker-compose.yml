@@ -12,7 +12,7 @@ x-gpus: &gpus
 
 x-environment: &environment
   # A config and its overrides, of which a later one wins.
-  SPYRL_STACK: >-
+  SPYRL_STACK: &stack >-
     ${SPYRL_CONFIG:-summarization data.paths=[hf:ccdv/govreport-summarization]}
     server.host=0.0.0.0
     server.port=8000
@@ -84,10 +84,12 @@ services:
     deploy: *gpus
     shm_size: 16gb
     environment:
+      SPYRL_STACK: *stack  # vLLM does not read it, but is made anew when it changes
       CUDA_VISIBLE_DEVICES: *player-gpus
       HF_TOKEN: ${HF_TOKEN:-}
       VLLM_SERVER_DEV_MODE: "1"  # the reload routes take no key, so the port is never published
       VLLM_ALLOW_RUNTIME_LORA_UPDATING: "1"
+      VLLM_USE_V2_MODEL_RUNNER: "0"  # the tests have run on V1, since a CPU has no other
       VLLM_NO_USAGE_STATS: "1"
     volumes:
       - ./runs:/spyrl/runs:ro

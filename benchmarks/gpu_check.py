@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 import typer
 
-_TESTS = [f"tests/test_{name}.py" for name in ("device", "tree", "update", "players")]
+_TESTS = [f"tests/test_{name}.py" for name in ("device", "tree", "update", "players", "families")]
 _PACKAGES = ("torch", "transformers", "peft", "deepspeed")
 _SECONDS = 600
 _SHOWN_LINES = 200

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from spyrl_server.sampling.vllm.reload_barrier import ReloadBarrier
+
 from benchmarks.instant import InstantSampler
 from benchmarks.shapes import Shape
 from spyrl_server.api.hosting import listen
@@ -20,7 +22,6 @@ from spyrl_server.episode.actions import Reply
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.sampling.sampler import Policy, SamplingRequest, TokenPrompt
 from spyrl_server.sampling.tokenizer import ChatTokenizer
-from spyrl_server.sampling.vllm.reload_barrier import ReloadBarrier
 from spyrl_server.store import open_store
 from spyrl_trainer.connection.client import ServerClient, connect
 from spyrl_trainer.connection.queues import queue_for

@@ -1,6 +1,6 @@
 # Vision-Zero on a laptop: a 256M model plays the spy game on generated scenes of shapes.
 # For your own pictures: spyrl run vision-zero 'data.paths=[photos/]'
-run: {dir: runs/vision-zero, steps: 24, checkpoint_every: 6}
+run: {dir: runs/vision-zero, steps: 40, checkpoint_every: 6}
 model:
   name: HuggingFaceTB/SmolVLM-256M-Instruct
   policies: separate
@@ -20,4 +20,4 @@ train:
   max_staleness: 0
   micro_batch_tokens: 1024
   gradient_checkpointing: false
-eval: {documents: 60, every: 12}
+eval: {documents: 60, every: 20}

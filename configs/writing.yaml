@@ -4,4 +4,4 @@ run: {dir: runs/writing, seed: 0, steps: 100, checkpoint_every: 5}
 model: {name: Qwen/Qwen3-4B-Instruct-2507, policies: shared}
 task: writing
 game: {players: 5, voters: 5, ballot: reasoned}
-train: {games_per_step: 128, minibatches: 8, lr: 1.0e-6, kl: 0.001, schedule: strict}
+train: {games_per_step: 128, minibatches: 8, lr: 1.0e-6, kl: 0.001}

@@ -24,8 +24,8 @@ def write(folder, name, content):
     return path
 
 
-def found_in(*paths, **options):
-    sources = sources_of(DataConfig(paths=list(map(str, paths)), **options))
+def found_in(*paths, pictures=False, **options):
+    sources = sources_of(DataConfig(paths=list(map(str, paths)), **options), pictures=pictures)
     return [item for source in sources for item in source.read(lambda _: None)]
 
 

@@ -28,6 +28,7 @@ ON_THE_CPU = {
     "OMP_NUM_THREADS": "1",
     "GLOO_SOCKET_IFNAME": "lo",
     "TORCHDYNAMO_DISABLE": "1",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",  # as on a GPU, one worker shares its engine's process
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_CPU_KVCACHE_SPACE": "1",
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
@@ -148,7 +149,7 @@ def vllm_service(settings, folder, gpus=1):
     options.write_text(vllm_config(method_of(settings), gpus))
     command = [need_program("vllm", PROJECT / ".venv-vllm/bin"), "serve", "--config", options]
     own = {"VLLM_SERVER_DEV_MODE": "1", "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1"}
-    own |= {"VLLM_NO_USAGE_STATS": "1", "PYTHONPATH": str(PROJECT / "vllm_worker")}
+    own |= {"VLLM_NO_USAGE_STATS": "1", "VLLM_USE_V2_MODEL_RUNNER": "0"}
     service = Service(
         [*command, "--host", "127.0.0.1", "--port", str(port), "--enforce-eager"],
         folder / f"vllm-{port}.log",
@@ -164,4 +165,7 @@ def vllm_for(settings, folder, gpus=1):
     """A sampler on a vLLM of its own."""
     method = method_of(settings)
     with vllm_service(settings, folder, gpus) as vllm:
-        yield VllmSampler(vllm.url, settings.config, needs_of(method, prompter_for(method)), "run")
+        needs = needs_of(method, prompter_for(method))
+        players = VllmSampler(vllm.url, settings.config, needs, "run")
+        players.url = vllm.url
+        yield players

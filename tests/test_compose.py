@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.settings import load_settings
+from spyrl_server.errors import UserError
 from spyrl_trainer.cli import stack
 from tests.services import PROJECT, need_program
 from tests.stack import compose_config
@@ -91,3 +93,20 @@ def test_a_crash_is_restarted_but_not_after_three_at_one_step(start_trainer, tmp
     assert [start_trainer(1) for _ in range(3)] == [1, 1, 0]
     assert "crashed 3 times at step 2" in caplog.text
     assert start_trainer(1) == 1  # started by hand, it tries again
+
+
+def test_an_edit_to_env_makes_vllm_anew():
+    """Compose makes a container anew when its service's description has changed."""
+    edits = [{}, {"SPYRL_OVERRIDES": "run.dir=runs/second"}, {"SPYRL_CONFIG": "writing"}]
+    assert len({json.dumps(compose_config(**each)["services"]["vllm"]) for each in edits}) == 3
+
+
+def test_the_trainer_does_not_wait_for_a_server_that_has_given_up(arguments, monkeypatch, caplog):
+    monkeypatch.setenv("TRAINER_GPUS", "0")
+    monkeypatch.setattr(stack.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(stack, "launcher", lambda _: ["sh", "-c", "RANK=0 sleep 600; exit 1"])
+    RunFolder(load_settings(arguments[0], arguments[1:]).config.run.dir).claim()
+    with pytest.raises(UserError), stack.telling_the_trainer(arguments[0], arguments[1:]):
+        raise UserError("vLLM serves another model")
+    assert stack.supervise_trainer(arguments[0], arguments[1:]) == 0
+    assert "since the server has: vLLM serves another model" in caplog.text

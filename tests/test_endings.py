@@ -13,13 +13,14 @@ import torch
 from spyrl_server.evaluation.held_out import HeldOut
 from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.schedule import Phase
+from spyrl_trainer.checkpoint import optimizer_state, weights
 from spyrl_trainer.checkpoint.folders import read_state
 from spyrl_trainer.launch.display import _line
 from spyrl_trainer.monitoring import notices
 from tests.chat import chat_server, preferring
 from tests.games import learner_of, made_up_game
 from tests.hosted import publication
-from tests.processes import metrics_of
+from tests.processes import metrics_of, wait_until
 from tests.released import STEPS, call, released  # noqa: F401
 
 
@@ -167,3 +168,43 @@ def test_an_old_run_keeps_its_score_and_is_told_how_to_be_scored_afresh(
     afresh = json.loads(call(*shlex.split(advice.partition("afresh: spyrl ")[2]), "--json").out)
     assert (afresh["benchmark"], afresh["n"]) == ("quality", summary["held_out"]["documents"])
     assert afresh["difference"]
+
+
+def test_an_update_goes_on_beside_the_writing_and_does_not_change_it(
+    arguments, call, tmp_path, monkeypatch
+):
+    run, write = tmp_path / "run", optimizer_state.save_file
+    every_step = ("run.checkpoint_every=1", "eval.documents=0", "train.max_staleness=0")
+    call("run", *arguments, *every_step, "run.steps=1", f"run.dir={tmp_path / 'one'}")
+
+    def after_the_next_update(*given):
+        wait_until(lambda: len(metrics_of(run)) == 2, 30)
+        write(*given)
+
+    monkeypatch.setattr(optimizer_state, "save_file", after_the_next_update)
+    call("run", *arguments, *every_step, "run.steps=2", "run.keep_checkpoints=2")
+    ours, alone = (
+        [path.read_bytes() for path in sorted(each.glob("checkpoints/step-000001/*.safetensors"))]
+        for each in (run, tmp_path / "one")
+    )
+    assert len(ours) == 3
+    assert ours == alone
+
+
+@pytest.mark.parametrize("module", [optimizer_state, weights], ids=["checkpoint", "weights"])
+def test_a_write_that_fails_beside_the_loop_stops_it(
+    arguments, call, tmp_path, monkeypatch, module
+):
+    run, write = tmp_path / "run", module.save_file
+
+    def until_the_disk_fills(*given):
+        if len(metrics_of(run)) > 1:
+            raise OSError("No space left on device")
+        write(*given)
+
+    monkeypatch.setattr(module, "save_file", until_the_disk_fills)
+    command = ("run", *arguments, "run.checkpoint_every=2", "train.max_staleness=0", "run.steps=9")
+    assert "No space left on device" in call(*command, status=3).err
+    monkeypatch.setattr(module, "save_file", write)
+    call(*command)
+    assert saved(run)[-1] == 9

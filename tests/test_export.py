@@ -117,7 +117,7 @@ def test_a_file_that_is_put_into_the_target_meanwhile_stays(model_of, tmp_path, 
     monkeypatch.setattr(export, "_logits", meanwhile)
     reference, options = (
         reference_to(str(model_of())),
-        {"merge": True, "dtype": "float32", "card": ""},
+        {"merge": True, "dtype": "float32", "files": {}},
     )
     with pytest.raises(UserError, match="is not empty"):
         export.write_export(reference, target, sample=(5, 6), **options)

@@ -54,7 +54,7 @@ async def test_the_sampler_takes_published_weights_and_draws_from_them(
     config = settings_with(f"model.name={folder}").config
     learner, players = learner_of(config), await sampler_for(config, range(0, 1024, 40))
     learner.update([made_up_game(0, 20)])
-    learner.publish(tmp_path)
+    learner.publish(tmp_path).result()
     await players.load(Policy(1, tmp_path))
     players._policy_model.fill = 300
     trained = plain_model(tmp_path, family)
@@ -85,7 +85,7 @@ def test_the_export_loads_as_the_starting_model_does(
     learner, sample = learner_of(config), tuple(range(20, 60))
     learner.update([made_up_game(0, 20)])
     (checkpoint := tmp_path / "weights").mkdir()
-    learner.publish(checkpoint)
+    learner.publish(checkpoint).result()
     write_export(
         ModelReference(config.model, checkpoint), tmp_path / "out", files={}, sample=sample
     )

@@ -199,7 +199,7 @@ async def test_a_reload_takes_effect_on_the_same_prompt(settings_with, tmp_path,
     before = await players.generate(ASK, prompts, 1.0)
     learner = learner_of(config)
     learner.update([made_up_game(0)])
-    learner.publish(tmp_path)
+    learner.publish(tmp_path).result()
     await players.load(Policy(1, tmp_path))
     for stage, adapter in [(SpyRole.PERFORMER, "performer"), (SpyRole.DETECTOR, "detector")]:
         model = AutoModelForCausalLM.from_pretrained(config.model.name if adapters else tmp_path)
@@ -235,7 +235,7 @@ async def test_a_frozen_role_keeps_the_starting_model(settings_with, tmp_path):
     sampler = LocalSampler(config, Needs(roles, frozenset(), 2048), TorchThread())
     learner = Learner(config, roles)
     learner.update([made_up_game(0)])
-    learner.publish(tmp_path)
+    learner.publish(tmp_path).result()
     await sampler.load(Policy(1, tmp_path))
     start = AutoModelForCausalLM.from_pretrained(config.model.name)
     trained = PeftModel.from_pretrained(deepcopy(start), tmp_path / "shared")

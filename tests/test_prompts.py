@@ -61,7 +61,7 @@ def test_every_prompt_starts_with_the_document_and_tells_the_role(prompter_with,
         spy_prompts(prompter).vote(view, ["a"] * 5, None),
         spy_prompts(prompter).match(view, "a"),
     ]
-    assert folded_size(prompts) < sum(map(len, prompts)) - 3 * len(view)
+    assert folded_size(prompts) < sum(map(len, prompts)) - 3 * len(prompter.opened(view))
     assert "You are the spy" in tokenizer.decode(spy)
     assert "You are the spy" not in tokenizer.decode(civilian)
 

@@ -18,6 +18,7 @@ def phases(accuracies, abstention=0.0, **settings):
 @pytest.mark.parametrize(
     ("schedule", "expected"),
     [
+        ("paired", "jjjj"),
         ("strict", "dpdp"),
         ("joint", "jjjj"),
         ("performing_only", "pppp"),
@@ -42,7 +43,10 @@ def test_smoothing_starts_at_the_first_observation():
 
 
 def test_a_weak_detector_is_trained_first():
-    assert phases([1] * 6, head_start=3) == "dddpdp"
-    assert phases([0.2, 0.5, 0.5, 0.3, 0.5, 0.5], min_detection=0.4, smoothing=0) == "ddpddp"
+    uneven, guard = [0.2, 0.5, 0.5, 0.3, 0.5, 0.5], {"min_detection": 0.4, "smoothing": 0}
+    assert phases([1] * 6, head_start=3) == "dddjjj"
+    assert phases(uneven, **guard) == "ddjjdj"
+    assert phases([1] * 6, head_start=3, schedule="strict") == "dddpdp"
+    assert phases(uneven, **guard, schedule="strict") == "ddpddp"
     assert phases([0.9, 0.9, 0.7, 0.9], min_detection=0.8, **GATED) == "ddpd"
     assert phases([0, 0], head_start=3, schedule="joint") == "jj"

@@ -96,7 +96,7 @@ def test_the_gradient_is_trls(config_with, tmp_path):
         [replace(e, actions=e.actions[:1]) for e in game] for game in only(SpyRole.PERFORMER, GAMES)
     ]
     learner.update(games)  # leave the starting model, so that the KL term counts
-    learner.publish(tmp_path)
+    learner.publish(tmp_path).result()
     learner.update(games)
 
     arguments = GRPOConfig(
@@ -217,7 +217,7 @@ def test_a_published_adapter_loads_in_peft_and_its_kl_is_to_the_base(config_with
     config = config_with(*SEPARATE, "train.lr=0.01")
     learner, games = learner_of(config), only(SpyRole.DETECTOR, GAMES)
     learner.update(GAMES)
-    learner.publish(tmp_path)
+    learner.publish(tmp_path).result()
     base = AutoModelForCausalLM.from_pretrained(config.model.name).to(learner.policy_model.device)
     adapted = PeftModel.from_pretrained(deepcopy(base), tmp_path / "detector")
     report = learner.update(games)
@@ -229,7 +229,7 @@ def test_a_published_adapter_loads_in_peft_and_its_kl_is_to_the_base(config_with
 def test_a_restored_learner_goes_on_as_if_it_had_not_stopped(config_with, tmp_path, overrides):
     first, second = (learner_of(config_with(*overrides)) for _ in range(2))
     first.update(only(SpyRole.DETECTOR, GAMES))
-    first.save(tmp_path)
+    first.save(tmp_path).result()
     second.restore(tmp_path)
     for learner in (first, second):
         learner.update(GAMES)
@@ -244,3 +244,12 @@ def test_games_with_nothing_sampled_move_nothing(config_with):
     start = masters(learner)
     assert learner.update([[], []]) == Report(0, 0, 0, 0)
     assert not any(change.any() for change in moved(start, masters(learner)))
+
+
+def test_roles_in_turn_learn_as_in_updates_of_their_own(settings_with):
+    config, games = settings_with().config, [made_up_game(seed, 20) for seed in range(3)]
+    together, apart, roles = learner_of(config), learner_of(config), list(reversed(SpyRole))
+    together.update(games, in_turn=roles)
+    for role in roles:
+        apart.update(only(role, games))
+    assert all(map(torch.equal, *(each.policy_model.parameters() for each in (together, apart))))

@@ -73,9 +73,9 @@ def trained(overrides, tmp_path):
         learner = learner_of(
             load_settings("summarization", [*overrides, f"train.lr={rate}"]).config
         )
-        learner.publish(tmp_path / "0")
+        learner.publish(tmp_path / "0").result()
         learner.update([made_up_game(0)])
-        learner.publish(tmp_path / "1")
+        learner.publish(tmp_path / "1").result()
         return Policy(0, tmp_path / "0"), Policy(1, tmp_path / "1")
 
     return trained
@@ -139,14 +139,14 @@ async def test_a_skipped_reload_is_caught_at_a_rate_of_1e_6(players_with, traine
     assert (
         gap(after, await players.generate(ASKS[0], [TokenPrompt(PROMPT, 12, 0)], 1.0)) < 0.03
     )  # no sign
-    call = players._on_every_rank
+    call = players._servers[0]._on_every_rank
 
     async def skipping(method, **arguments):
         if method != "reload_weights":
             await call(method, **arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(players, "_on_every_rank", skipping)
+        patch.setattr(players._servers[0], "_on_every_rank", skipping)
         with pytest.raises(SamplerDownError, match="collective_rpc"):
             await players.load(after)
     waiting = asyncio.ensure_future(players.generate(ASKS[0], [TokenPrompt(PROMPT, 2, 0)], 1.0))
@@ -162,7 +162,7 @@ async def test_a_stale_output_head_is_caught(players_with, trained, tmp_path):
     tensors["lm_head.weight"] = load_file(before.weights / "model.safetensors")["lm_head.weight"]
     save_file(tensors, tmp_path / "model.safetensors")
     with pytest.raises(SamplerDownError):
-        await players._on_every_rank("check_model", folder=str(tmp_path))
+        await players._servers[0]._on_every_rank("check_model", folder=str(tmp_path))
 
 
 async def test_a_failed_reload_is_mended_by_a_good_one(players_with, trained, tmp_path):
@@ -197,14 +197,14 @@ async def test_an_aborted_reply_is_asked_for_again(players_with, trained, stack,
     players, (policy, _) = players_with(), trained(1e-6)
     await players.load(policy)
     players._needs = replace(players._needs, end_tokens=frozenset())
-    post, reasons = players._vllm.post, []
+    post, reasons = players._servers[0]._vllm.post, []
 
     async def watched(path, body, headers):
         answer = await post(path, body | {"ignore_eos": True}, headers)
         reasons.append(answer["choices"][0]["finish_reason"])
         return answer
 
-    monkeypatch.setattr(players._vllm, "post", watched)
+    monkeypatch.setattr(players._servers[0]._vllm, "post", watched)
     await post("/pause?mode=keep")  # holds the request, so that it is there to be aborted
     writing = asyncio.ensure_future(players.generate(ASKS[0], [TokenPrompt((5,), 40, 0)], 1.0))
     await asyncio.sleep(1)
@@ -254,7 +254,7 @@ def test_raw_log_probabilities_are_refused(players_with, stack):
         )
     info["vllm_config"]["model_config"]["logprobs_mode"] = "raw_logprobs"
     with pytest.raises(UserError, match="--logprobs-mode processed_logprobs"):
-        check_server(models, info, players._config, players._needs.context)
+        check_server(models, info, players._servers[0]._config, players._needs.context)
 
 
 def test_vllm_by_itself_under_spyrl_run(stack, overrides, corpus, tmp_path):

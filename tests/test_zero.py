@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+from itertools import product
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from spyrl_server.config.settings import load_settings
 from spyrl_trainer.cli.stack import launcher
 from spyrl_trainer.update.packing import micro_batches
 from tests import tiny
+from tests.families import FAMILIES, model_in
 from tests.games import learner_of, relative_error
 from tests.services import PROJECT, need_module
 from tests.zero_ranks import BEFORE_SAVING, work
@@ -20,6 +22,7 @@ KINDS = {
     "adapters": ["train.lr=1e-3", "model.policies=separate", "model.lora_rank=3"],
     "bf16": ["train.lr=1e-6", "model.dtype=bfloat16"],
 }
+RANKS = ["null", "4"]
 CASES = [(kind, stage) for kind in KINDS for stage in (1, 2, 3)]
 
 
@@ -35,7 +38,7 @@ def results(model_of, tmp_path_factory):
         config = load_settings(common[0], [*common[1:], *overrides]).config
         start = learner_of(config)
         (folder / f"{kind}-start").mkdir()
-        start.save(folder / f"{kind}-start")
+        start.save(folder / f"{kind}-start").result()
         work(start, folder / f"{kind}-plain-2")
         work(learner_of(config), folder / f"{kind}-plain-3", folder / f"{kind}-plain-2/checkpoint")
     for ranks in (2, 3):
@@ -47,27 +50,53 @@ def results(model_of, tmp_path_factory):
             ]
             for kind, stage in CASES
         ]
-        (folder / "jobs.json").write_text(json.dumps(jobs))
-        command = [
-            *launcher(list(range(ranks))),
-            "--module",
-            "tests.zero_ranks",
-            folder / "jobs.json",
-        ]
-        on_the_cpu = os.environ | {
-            "DS_ACCELERATOR": "cpu",
-            "CUDA_VISIBLE_DEVICES": "",
-            "OMP_NUM_THREADS": "1",
-        }
-        done = subprocess.run(
-            command, cwd=PROJECT, env=on_the_cpu, capture_output=True, text=True, timeout=600
-        )
-        assert done.returncode == 0, done.stderr
+        on_ranks(ranks, jobs, folder)
     return folder
 
 
-def masters(folder):
-    [path] = folder.glob("**/weights-*.safetensors")
+def on_ranks(ranks, jobs, folder):
+    (folder / "jobs.json").write_text(json.dumps(jobs))
+    command = [*launcher(list(range(ranks))), "--module", "tests.zero_ranks", folder / "jobs.json"]
+    on_the_cpu = {"DS_ACCELERATOR": "cpu", "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        command,
+        cwd=PROJECT,
+        env=os.environ | on_the_cpu,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def families(model_of, tmp_path_factory):
+    """The stages take turns, so each family is trained under stage 2 and under stage 3."""
+    need_module("deepspeed")
+    folder, jobs = tmp_path_factory.mktemp("families"), []
+    for number, (family, rank) in enumerate(product(FAMILIES, RANKS)):
+        overrides = [f"model.name={model_in(family, model_of)}", *tiny.OVERRIDES, "train.kl=0"]
+        overrides += [f"model.lora_rank={rank}", "train.micro_batch_tokens=420"]
+        learner = learner_of(load_settings("summarization", overrides).config)
+        work(learner, folder / f"{family}-{rank}-plain")
+        stage = f"train.zero_stage={2 + (number + number // 2) % 2}"
+        jobs.append([["summarization", *overrides, stage], str(folder / f"{family}-{rank}")])
+    on_ranks(2, jobs, folder)
+    return folder
+
+
+@pytest.mark.parametrize("rank", RANKS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_two_ranks_equal_one_process_in_every_family(families, family, rank):
+    """Adam's first moment is the mean of the gradients, so it shows any error in them."""
+    folders = [families / f"{family}-{rank}{who}" for who in ("", "-plain")]
+    got, expected = (masters(each, "exp_avg") for each in folders)
+    assert got.keys() == expected.keys()
+    assert relative_error(got.values(), expected.values()) < 1e-3
+
+
+def masters(folder, kept="weights"):
+    [path] = folder.glob(f"**/{kept}-*.safetensors")
     return dict(sorted(load_file(path).items()))
 
 

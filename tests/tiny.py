@@ -27,6 +27,7 @@ OVERRIDES = [
     "game.max_output_tokens=6",
     "game.max_vote_tokens=4",
     "reward.fouls=false",  # nearly all of a random model's outputs would be fouls
+    "train.schedule=strict",  # so that a few updates show both phases
     "train.games_per_step=3",
     "train.minibatches=2",
     "train.lr=1e-3",

@@ -29,7 +29,7 @@ def work(learner, folder, restore=None):
     reports = [learner.update(games) for games in (AFTER_RESTORING if restore else BEFORE_SAVING)]
     for name, write in [("checkpoint", learner.save), ("weights", learner.publish)]:
         Path(folder, name).mkdir(parents=True)
-        write(Path(folder, name))
+        write(Path(folder, name)).result()
     Path(folder, "reports.json").write_text(json.dumps([vars(report) for report in reports]))
 
 

@@ -4,9 +4,10 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from spyrl_server.config.folder import RunFolder
@@ -20,6 +21,7 @@ from spyrl_server.play.episodes import STATE_FILE
 from spyrl_server.play.method import Method
 from spyrl_server.progress import log
 from spyrl_server.records import Metrics, Publication, RunRecord
+from spyrl_trainer.background import start_writing
 from spyrl_trainer.checkpoint.folders import Checkpoints, State, check_whole, read_state, written
 from spyrl_trainer.connection.client import ServerClient
 from spyrl_trainer.connection.queues import Queue
@@ -76,6 +78,8 @@ class Trainer:
         self._warned_of_budget = False
         self._in_hand: asyncio.Future[Any] | None = None
         """The learner's latest piece of work. If that failed, its weights cannot be trusted."""
+        self._publishing: asyncio.Future[None] | None = None
+        self._saving: asyncio.Future[None] | None = None
 
     async def run(self) -> StopReason:
         record = Ending(cause=Cause.ERROR)
@@ -88,13 +92,18 @@ class Trainer:
                 self._trackers = Trackers(self.config, self.folder, self.state.step)
                 leaving.callback(self._trackers.close)
                 ending = await self._train()
+                await self._published()
                 await self._unless_stopped(self.server.archive())
             except _InterruptedError:
                 await self._save()
+                await self._last_word()
                 ending = INTERRUPTED
             except BaseException:  # an error in the server's half arrives as a cancellation
                 await self._save_what_is_sound()
                 raise
+            finally:
+                if self._publishing:
+                    self._publishing.cancel()
             record = Ending(cause=ending.cause, sign=ending.sign)
         return ending
 
@@ -111,10 +120,11 @@ class Trainer:
             if fallen := collapse(
                 self.state.metrics, self.config.train.collapse, self.method.outline
             ):
+                await self._saved()
                 return collapsed(fallen, self.config, self._checkpoints)
             alarm = await self._evaluate()
             if self.state.step % self.config.run.checkpoint_every == 0 and not self._ailing():
-                await self._save()  # an ailing one would push the last good one out
+                await self._start_saving()  # an ailing one would push the last good one out
         await self._save()
         alarm = alarm or await self._evaluate(last=True)
         return alarm or (FINISHED if self.state.step >= self.config.run.steps else OUT_OF_TIME)
@@ -134,6 +144,7 @@ class Trainer:
         metrics.rewrite_log(self.folder.metrics, self.state.history)
         self._held_out.rewind(self.state.step)
         await self._publish(self._first_version)
+        await self._published()
         if advice := how_to_score_afresh(self.folder):
             log.warning("%s", advice)
         self._show()
@@ -165,7 +176,9 @@ class Trainer:
     async def _update(self, games: list[Rollout], plan: Plan) -> Report:
         """If the games were played by other weights than ours, nothing changes."""
         step, max_gap = self.state.step + 1, self.config.train.max_logprob_gap
-        report = await self.torch_thread(partial(self.learner.update, plan.items, max_gap))
+        report = await self.torch_thread(
+            partial(self.learner.update, plan.items, max_gap, plan.in_turn)
+        )
         if not report.logprob_gap <= max_gap:
             return report
         seconds = time.monotonic() - self._clock
@@ -191,41 +204,70 @@ class Trainer:
             self._warned_of_budget = notices.of_budget(self.method, self.state.metrics, left)
 
     async def _publish(self, version: int) -> None:
-        def write() -> None:
-            with written(self.folder.weights / str(version)) as draft:
-                self.learner.publish(draft)
-                (draft / STATE_FILE).write_text(json.dumps(self.state.method))
-
-        await self._whole(self.torch_thread(write))
-        self._version = version
+        """The weights are written, and the server is told of them, beside the next update."""
+        await self._published()
+        state = self.state
         publication = Publication(
             version=version,
             since=self._first_version,
-            step=self.state.step,
+            step=state.step,
             checkpoint=self._checkpoints.oldest_step(),
             phase=self._next_phase(),
-            update=self.state.history[-1] if self.state.history else None,
+            update=state.history[-1] if state.history else None,
         )
-        await self._unless_stopped(self.server.publish(publication), grace=_LAST_WORD_SECONDS)
-        await self.queue.acknowledge(self.state.step, self._first_version)
 
-    async def _save(self) -> None:
-        async def save() -> None:
-            best = self._held_out.best_step()
-            await self.torch_thread(
-                partial(self._checkpoints.save, self.state, self.learner.save, best)
-            )
+        def into_a_folder(fill: Callable[[Path], None]) -> None:
+            with written(self.folder.weights / str(version)) as draft:
+                fill(draft)
+                (draft / STATE_FILE).write_text(json.dumps(state.method))
+
+        async def announce(writing: asyncio.Future[None]) -> None:
+            await writing
+            await self.server.publish(publication)
+            await self.queue.acknowledge(state.step, self._first_version)
+
+        async def start() -> None:
+            writing = await start_writing(self.torch_thread, self.learner.publish, into_a_folder)
+            self._version, self._publishing = version, asyncio.create_task(announce(writing))
+
+        await self._whole(start())
+
+    async def _published(self) -> None:
+        if self._publishing:
+            await self._unless_stopped(asyncio.shield(self._publishing), _LAST_WORD_SECONDS)
+
+    async def _last_word(self) -> None:
+        """A run that is stopped still tells the server of its last update, if that is quick."""
+        with suppress(_InterruptedError):
+            await self._published()
+
+    async def _start_saving(self) -> None:
+        async def start() -> None:
+            save = partial(self._checkpoints.save, self.state, best=self._held_out.best_step())
+            self._saving = await start_writing(self.torch_thread, self.learner.save, save)
             self._saved_step = self.state.step
 
         if self.state.step > self._saved_step:
-            await self._whole(save())
+            await self._saved()
+            await self._whole(start())
+
+    async def _saved(self) -> None:
+        if self._saving:
+            await asyncio.shield(self._saving)
+
+    async def _save(self) -> None:
+        await self._start_saving()
+        await self._saved()
 
     async def _save_what_is_sound(self) -> None:
         """After an error, save all updates, unless the learner failed or seems to be collapsing."""
         if self._in_hand is None:
             return
         await asyncio.wait([self._in_hand])
-        if self._in_hand.exception() or self._ailing():
+        if self._saving:
+            await asyncio.wait([self._saving])
+        failed = any(each and each.exception() for each in (self._in_hand, self._saving))
+        if failed or self._ailing():
             return
         try:
             await self._save()
@@ -246,6 +288,7 @@ class Trainer:
         if not config.documents or (step % config.every and not last):
             return None
         if (result := self._held_out.evaluation(step)) is None:
+            await self._published()
             log.info("Trying the policy of step %d on held-out documents.", step)
             result = await self._unless_stopped(self.server.evaluate(step))
             notices.of_evaluation(step, result, self._held_out)
@@ -254,7 +297,7 @@ class Trainer:
             self._trackers.evaluation(result)
         best = self._held_out.best_step()
         if best == step:
-            await self._save()
+            await self._start_saving()
         if result.harmed and config.stop_on_harm and step < self.config.run.steps:
             return harmed(result, self._checkpoints.path(best) if best else None)
         watching = config.stop_on_relapse and step < self.config.run.steps
@@ -263,10 +306,17 @@ class Trainer:
         return None
 
     async def _unless_stopped(self, work: Awaitable[T], grace: float = 0.0) -> T:
-        """A wait on others gives way to a stop, after `grace` seconds."""
+        """A wait on others gives way to a stop, after `grace` seconds, and to a failed write."""
         task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self.stop.wait())
         try:
-            await asyncio.wait([task, stopping], return_when=asyncio.FIRST_COMPLETED)
+            writing = {each for each in (self._publishing, self._saving) if each}
+            while not (task.done() or stopping.done()):
+                ended, _ = await asyncio.wait(
+                    [task, stopping, *writing], return_when=asyncio.FIRST_COMPLETED
+                )
+                for each in writing & ended:
+                    each.result()
+                writing -= ended
             await asyncio.wait([task], timeout=grace)
             if not task.done():
                 raise _InterruptedError

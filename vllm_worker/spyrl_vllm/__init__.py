@@ -21,6 +21,12 @@ _NUMBERS_AT_ONCE = 2**24
 class WeightChecks:
     """vLLM mixes it into its worker class: `--worker-extension-cls spyrl_vllm.WeightChecks`."""
 
+    def pack_experts(self: Any) -> None:
+        """A CPU reads experts in a packed layout, which vLLM makes only at its start."""
+        for module in self.get_model().modules() if self.device.type == "cpu" else ():
+            if kernel := getattr(getattr(module, "quant_method", None), "moe_kernel", None):
+                kernel.fused_experts.process_weights_after_loading(module)
+
     def check_model(self: Any, folder: str) -> None:
         """vLLM's own loader says what this rank should hold, for any family and any split."""
         model = self.get_model()
@@ -73,6 +79,8 @@ def _stand_ins(model: Any) -> Iterator[dict[tuple[str, Any, str], Tensor]]:
                             meta.restore_layer_refs(shape, module)
                         )
                     made[held].data.zero_()
+                    # A reload leaves its own wrapper on the loader, which then loads nothing.
+                    made[held].weight_loader = layerwise._get_original_loader(made[held])
                 stand_ins[name, module, kind] = module._parameters[kind] = made[held]
         yield stand_ins
     finally:

@@ -79,7 +79,7 @@ MAY_CHANGE_ON_RESUME = (
     "server.invite_hours",
 )
 
-_BEFORE_THE_KEY_EXISTED: dict[str, object] = {
+_EARLIER_DEFAULTS: dict[str, object] = {
     "data.passages": False,
     "reward.terms": [],
     "reward.fouls": False,
@@ -88,8 +88,9 @@ _BEFORE_THE_KEY_EXISTED: dict[str, object] = {
     "model.lora_all_layers": True,
     "game.rounds": 1,
     "game.picture_size": None,
+    "train.schedule": "strict",
 }
-"""What a run whose record lacks one of these keys was trained with."""
+"""What these keys were before they existed, or before their defaults changed."""
 
 _OF_THE_SCORE = (
     "eval.score",
@@ -131,6 +132,8 @@ class RunFolder:
         self.outline = self.path / "method.json"
         self.clock = self.path / "clock.json"
         self.ending = self.path / "ending.json"
+        self.given_up = self.path / "server-has-given-up.txt"
+        """The stack's server leaves it, with the reason, when it ends for good."""
         self._address_path = self.path / "address.json"
         self._record_path = self.path / RUN_FILE
 
@@ -200,7 +203,7 @@ class RunFolder:
     def as_begun(self, settings: Settings) -> Settings:
         """A run that has started keeps its own value of a key whose default has changed since."""
         fixed = (self._record.fixed or {}) if self.started else {}
-        for key, before in _BEFORE_THE_KEY_EXISTED.items() if self.started else ():
+        for key, before in _EARLIER_DEFAULTS.items() if self.started else ():
             section, name = key.split(".")
             given = name in getattr(settings.config, section).model_fields_set
             if not given and fixed.get(key, before) == before:
@@ -209,7 +212,7 @@ class RunFolder:
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that would make this a different run."""
-        earlier = _BEFORE_THE_KEY_EXISTED | {"task.system": None}
+        earlier = _EARLIER_DEFAULTS | {"task.system": None}
         before = earlier | (self._record.fixed or {}) if self.started else {}
         if not any(self.held_out.glob("step-*.json")):  # a score that has failed can be mended
             before = {key: value for key, value in before.items() if key not in _OF_THE_SCORE}

@@ -213,7 +213,9 @@ class TrainConfig(Section):
     clip: PositiveFloat = 0.2
     kl: NonNegativeFloat = 0.001
     max_grad_norm: PositiveFloat = 1.0
-    schedule: Literal["strict", "gated", "joint", "performing_only", "detection_only"] = "strict"
+    schedule: Literal["paired", "strict", "gated", "joint", "performing_only", "detection_only"] = (
+        "paired"
+    )
     gate: GateConfig = GateConfig()
     smoothing: ShareBelowOne = 0.95
     head_start: NonNegativeInt = 0

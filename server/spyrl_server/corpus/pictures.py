@@ -2,6 +2,7 @@
 
 import io
 import re
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
@@ -102,6 +103,9 @@ class Pictures:
         """Unless they are `packed`, all are of one length, so that none shows to be the spy's."""
         self.square(key).save(file := io.BytesIO(), "PNG", compress_level=int(packed))
         return file.getvalue()
+
+    def data_url(self, key: str) -> str:
+        return f"data:image/png;base64,{b64encode(self.png(key, packed=True)).decode()}"
 
     def _path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.webp"

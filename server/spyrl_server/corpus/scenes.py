@@ -37,14 +37,20 @@ class _Shape:
 
 
 def scenes() -> Iterator[Document]:
-    """A scene's reference lists its objects. In the edited copy, two have given way to others."""
+    """A scene's reference lists its objects. In the edited copy, two of them have changed.
+
+    They change their colours in every other scene, and their shapes in the rest. So a description
+    clears a player only by giving both.
+    """
     random = Random(0)
     for number in range(1, _COUNT + 1):
         colours = random.sample(list(COLOURS), _OBJECTS + _EDITED)
         places = (_place(quarter, random) for quarter in random.sample(range(4), _OBJECTS))
         shapes = [_Shape(colours.pop(), random.choice(SHAPES), place) for place in places]
         edited = [
-            replace(each, colour=colour, kind=random.choice(SHAPES))
+            replace(each, colour=colour)
+            if number % 2
+            else replace(each, kind=random.choice([k for k in SHAPES if k != each.kind]))
             for each, colour in zip(shapes, colours, strict=False)
         ]
         files = dict(encoded(_drawn(each)) for each in (shapes, edited + shapes[_EDITED:]))
@@ -59,12 +65,13 @@ def scenes() -> Iterator[Document]:
 
 
 def objects_in(text: str) -> set[tuple[str, str]]:
-    """The objects that a text names, each by its colour and shape, as in "a large red circle"."""
-    colours, shapes = "|".join([*COLOURS, "white", "gray", "grey", "brown"]), "|".join(SHAPES)
-    text = text.lower().replace("rectangle", "square")
-    before = re.findall(rf"\b({colours})(?:[ -]colou?red)? ({shapes})", text)
-    after = re.findall(rf"\b({shapes})s? (?:is|are) ({colours})\b", text)
-    return {*before, *((colour, shape) for shape, colour in after)}
+    """The objects that a text names by colour and shape. "Red and blue circles" names two."""
+    colour = rf"\b(?:{'|'.join([*COLOURS, 'white', 'gray', 'grey', 'brown'])})\b"
+    shape, text = "|".join(SHAPES), text.lower().replace("rectangle", "square")
+    listed = rf"{colour}(?:(?:,|,? and) (?:an? )?{colour})*"
+    before = re.findall(rf"({listed})(?:[ -]colou?r(?:ed)?)? ({shape})", text)
+    after = [found[::-1] for found in re.findall(rf"\b({shape})s? (?:is|are) ({listed})", text)]
+    return {(each, kind) for some, kind in before + after for each in re.findall(colour, some)}
 
 
 def _place(quarter: int, random: Random) -> tuple[int, int, int]:

@@ -37,6 +37,8 @@ class Batch:
     items: Sequence[Sequence[TrainingItem]]
     """A list for each game. A game's items are computed together, so they share their prefixes."""
     state: Any
+    in_turn: Sequence[str] = ()
+    """Roles that learn one after the other, in optimizer steps of their own. The rest follow."""
 
 
 class Method(ABC):

@@ -1,5 +1,6 @@
 """What a model's chat template puts around one user's message."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -19,6 +20,7 @@ PLAIN_TEMPLATE = (
 _HOLE = "\ue000message\ue000"
 _TODAY = date(2026, 1, 1)
 """Some templates state the date. With the real one, a run's prompts would change overnight."""
+_NOW = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Frame:
 
 def frame_of(templated: Any, system: str | None, *, think: bool, picture: bool = False) -> Frame:
     """`templated` is a tokenizer, or with `picture` a processor. The picture comes first."""
+    own = templated.chat_template
+    template = _NOW.sub(
+        lambda call: repr(_TODAY.strftime(call[2])),
+        own["default"] if isinstance(own, dict) else own,
+    )
 
     def rendered(message: str) -> str:
         texts = {"system": system, "user": message} if system else {"user": message}
@@ -41,7 +48,7 @@ def frame_of(templated: Any, system: str | None, *, think: bool, picture: bool =
             for each in chat:
                 each["content"] = [{"type": "text", "text": each["content"]}]
             chat[-1]["content"].insert(0, {"type": "image"})
-        options = {"enable_thinking": think, "strftime_now": _TODAY.strftime}
+        options = {"enable_thinking": think, "chat_template": template}
         try:
             return str(
                 templated.apply_chat_template(

@@ -329,8 +329,13 @@ def stack_migrate(vllm_file: Path) -> None:
 
 @services.command("server")
 def stack_server() -> None:
-    # A restart would not mend a mistake, and Docker keeps what is printed.
-    _status_of(lambda: _serve(*_stack_settings(), show_token=False))
+    from spyrl_trainer.cli.stack import telling_the_trainer
+
+    def serve() -> None:
+        with telling_the_trainer(*_stack_settings()):
+            _serve(*_stack_settings(), show_token=False)  # Docker keeps what is printed
+
+    _status_of(serve)  # a restart would not mend a mistake
 
 
 @services.command("trainer")

@@ -11,17 +11,19 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.settings import load_settings
-from spyrl_server.errors import UserError
+from spyrl_server.errors import StoppedError, UserError, first_cause
 from spyrl_server.files import write_atomically
 from spyrl_server.progress import log
 from spyrl_server.store import open_store
+from spyrl_server.urls import struck_out
 from spyrl_trainer.cli import MISTAKE, STOPPED
 from spyrl_trainer.launch.programs import begin
 from spyrl_trainer.launch.serving import vllm_config
@@ -41,8 +43,22 @@ def migrate(name: str, overrides: Sequence[str], vllm_file: Path) -> None:
     settings.load_code()
     folder.claim()
     folder.check(settings)
+    folder.given_up.unlink(missing_ok=True)
     with open_store(settings.config, folder, writing=True):
         write_atomically(vllm_file, vllm_config(method, len(players)))
+
+
+@contextmanager
+def telling_the_trainer(name: str, overrides: Sequence[str]) -> Iterator[None]:
+    """The trainer must not wait for a server that Docker will not start again."""
+    folder = RunFolder(load_settings(name, overrides).config.run.dir)
+    folder.given_up.unlink(missing_ok=True)
+    try:
+        yield
+    except Exception as error:
+        if isinstance(cause := first_cause(error), UserError | StoppedError):
+            write_atomically(folder.given_up, struck_out(str(cause)))
+        raise
 
 
 def supervise_trainer(name: str, overrides: Sequence[str]) -> int:
@@ -59,7 +75,11 @@ def supervise_trainer(name: str, overrides: Sequence[str]) -> int:
         return 0
     write_atomically(record, json.dumps(crashes))
     program = ["--module", "spyrl_trainer.cli", "train", name, *overrides]
-    status, asked_to_stop = _run_passing_on_signals([*launcher(_gpus("TRAINER_GPUS")), *program])
+    status, asked_to_stop = _run_passing_on_signals(
+        [*launcher(_gpus("TRAINER_GPUS")), *program], folder.given_up.exists
+    )
+    if folder.given_up.exists():
+        log.error("The trainer has stopped, since the server has: %s", folder.given_up.read_text())
     if status not in (0, MISTAKE, STOPPED) and not asked_to_stop:
         return 1
     record.unlink()
@@ -90,7 +110,7 @@ def _crashes_so_far(record: Path, folder: RunFolder) -> list[int]:
     return [earlier for earlier in json.loads(record.read_text()) if earlier == step] + [step]
 
 
-def _run_passing_on_signals(command: list[str]) -> tuple[int, bool]:
+def _run_passing_on_signals(command: list[str], must_stop: Callable[[], bool]) -> tuple[int, bool]:
     """A signal goes straight to rank 0: the launcher would allow no time for a checkpoint."""
     child = psutil.Popen(command, start_new_session=True)
     signals: list[int] = []
@@ -98,12 +118,12 @@ def _run_passing_on_signals(command: list[str]) -> tuple[int, bool]:
         signal.signal(number, lambda received, _frame: signals.append(received))
     told: set[psutil.Process] = set()
     while child.poll() is None:
-        if signals and not told:
+        if not told and (signals or must_stop()):
             told = {each for each in child.children(recursive=True) if _rank(each) == "0"}
             for leader in told:
                 leader.terminate()
         time.sleep(0.2)
-    return child.returncode, bool(signals)
+    return child.returncode, bool(signals or told)
 
 
 def _rank(process: psutil.Process) -> str | None:

@@ -70,7 +70,8 @@ class RedisQueue:
                 await self._redis.xdel(key, *spent)
             except RedisError:
                 return  # they go with the next step's
-            self._slots = {e: slot for e, slot in self._slots.items() if slot >= first_needed}
+            for entry in spent:
+                del self._slots[entry]
 
     async def _read(self, key: str) -> bool:
         """Whether anything came."""

@@ -1,12 +1,14 @@
 """A run as one HTML file that needs nothing else."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from spyrl_server.config.folder import RunFolder, shareable
+from spyrl_server.corpus.pictures import PICTURES_FOLDER, Pictures, keys_in
 from spyrl_server.episode.outline import Curve, Outline
 from spyrl_server.evaluation.audits import Audit
 from spyrl_server.evaluation.blind_comparison import Tally
@@ -18,6 +20,7 @@ from spyrl_trainer.evaluation.charts import Chart
 from spyrl_trainer.monitoring.metrics import read_log
 
 _ALL_EXAMPLES = 12
+_PICTURE_SIZE = 256
 
 
 def render(
@@ -34,6 +37,7 @@ def render(
     )
     templates.filters["capital"] = lambda text: text[:1].upper() + text[1:]
     config, task, updates = method.config, method.settings.task, read_log(folder.metrics)
+    templates.globals["picture"] = cache(partial(_picture, folder))
     result = result_of(folder, len(updates), config.run.steps, _ALL_EXAMPLES)
     return templates.get_template("report.html").render(
         name=folder.path.resolve().name,
@@ -47,6 +51,13 @@ def render(
         audits=audits,
         settings=yaml.safe_dump(shareable(config), sort_keys=False),
     )
+
+
+def _picture(folder: RunFolder, document: str) -> str | None:
+    """The address of the document's picture, which holds the picture itself."""
+    if not (keys := keys_in(document)):
+        return None
+    return Pictures(folder.path / PICTURES_FOLDER, _PICTURE_SIZE).data_url(keys[0])
 
 
 def _charts(result: RunResult, method: Outline, updates: Sequence[Metrics]) -> Iterator[Chart]:

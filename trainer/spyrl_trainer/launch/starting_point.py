@@ -28,7 +28,7 @@ def with_starting_point(settings: Settings) -> Settings:
         raise UserError(f"{model.name} is no hub model: drop model.revision")
     folder.check(settings)
     folder.start.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.path / ".start.lock"):  # the server and every rank may come at once
+    with FileLock(folder.path / ".merging.lock"):  # the server and every rank may come at once
         if with_own_copy(model, folder.start).location == model.name:
             from spyrl_trainer.checkpoint.export import write_export
 

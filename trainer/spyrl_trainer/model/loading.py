@@ -37,6 +37,9 @@ def load_model(config: ModelConfig, dtype: torch.dtype, *, unpacked: bool = Fals
         )
     except (OSError, ValueError) as error:
         raise cannot_fetch(config.name, error) from error
+    for module in model.modules() if method == _STAYS_PACKED else ():
+        # A CPU would repack a layer for inference, and it would then compute something else.
+        module.support_avx512bf16_for_cpu = False
     return model.dequantize(dtype) if unpacked and method == _STAYS_PACKED else model
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+import loky
 import torch
 from torch import Tensor, nn
 
@@ -49,6 +50,8 @@ class PolicyModel(nn.Module):
         self.dtype = pick_dtype(config.dtype, self.device)
         # cuDNN takes about a second to plan for each new shape, and no two games share a shape.
         torch.backends.cuda.enable_cudnn_sdp(False)
+        # torch counts the host's cores, even in a container that may use only a few of them.
+        torch.set_num_threads(min(torch.get_num_threads(), loky.cpu_count()))
         self.fill = _CPU_FILL if self.device.type == "cpu" else sys.maxsize
         """Games share a pass up to this many tokens."""
         self.flash = has_flash(self.device, self.dtype)

@@ -16,12 +16,14 @@ from spyrl_server.episode.lengths import Longest
 from spyrl_server.episode.roles import Role
 from spyrl_server.episode.training_items import TrainingItem
 from spyrl_server.errors import UserError
+from spyrl_trainer.checkpoint.writing import Writing
 from spyrl_trainer.model.policy_model import pick_device
 from spyrl_trainer.update.learner import Learner, Report
 
 _LOOPBACK = "127.0.0.1"
+_BEGUN = "rank 0 has begun"
 _BETWEEN_CALLS = timedelta(days=30)
-"""Followers wait on the CPU while games are played. A GPU collective would time out."""
+"""Followers wait on the CPU while documents are read or games played. A GPU would time out."""
 
 
 class DistributedLearner(Learner):
@@ -36,18 +38,25 @@ class DistributedLearner(Learner):
         self._in_step = True
         super().__init__(config, roles, ZeroEngine)
 
-    def update(self, games: Sequence[Sequence[TrainingItem]], max_gap: float = math.inf) -> Report:
-        report: Report = self._together("update", games, max_gap)
+    def update(
+        self,
+        games: Sequence[Sequence[TrainingItem]],
+        max_gap: float = math.inf,
+        in_turn: Sequence[str] = (),
+    ) -> Report:
+        report: Report = self._together("update", games, max_gap, in_turn)
         return report
 
     def check_memory(self, longest: Sequence[Longest]) -> None:
         self._together("check_memory", longest)
 
-    def publish(self, folder: Path) -> None:
-        self._together("publish", folder)
+    def publish(self, folder: Path) -> Writing:
+        writing: Writing = self._together("publish", folder)
+        return writing
 
-    def save(self, folder: Path) -> None:
-        self._together("save", folder)
+    def save(self, folder: Path) -> Writing:
+        writing: Writing = self._together("save", folder)
+        return writing
 
     def restore(self, folder: Path) -> None:
         self._together("restore", folder)
@@ -93,18 +102,25 @@ def _join() -> None:
     if "WORLD_SIZE" not in os.environ:
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
         os.environ.update(MASTER_ADDR=_LOOPBACK, MASTER_PORT="0")
-    if os.environ["MASTER_ADDR"] == _LOOPBACK and not dist.is_torchelastic_launched():
-        _meet_on_loopback(backend)
+    rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    store = _store(rank, ranks)
+    if rank == 0:
+        store.set(_BEGUN, "")
+    store.wait([_BEGUN], _BETWEEN_CALLS)
+    dist.init_process_group(backend, store=store, rank=rank, world_size=ranks)
     deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
 
 
-def _meet_on_loopback(backend: str) -> None:
+def _store(rank: int, ranks: int) -> dist.Store:
     """Left to itself, torch listens on every interface, for anybody, even on one host."""
+    if os.environ["MASTER_ADDR"] != _LOOPBACK or dist.is_torchelastic_launched():
+        store: dist.Store = next(dist.rendezvous("env://", timeout=_BETWEEN_CALLS))[0]
+        return store
     os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
-    rank, ranks, port = (int(os.environ[key]) for key in ("RANK", "WORLD_SIZE", "MASTER_PORT"))
-    descriptor = None
+    port, descriptor = int(os.environ["MASTER_PORT"]), None
     if rank == 0:
         listener = socket.create_server((_LOOPBACK, port))
         port, descriptor = listener.getsockname()[1], listener.detach()
-    store = dist.TCPStore(_LOOPBACK, port, ranks, rank == 0, master_listen_fd=descriptor)
-    dist.init_process_group(backend, store=store, rank=rank, world_size=ranks)
+    return dist.TCPStore(
+        _LOOPBACK, port, ranks, rank == 0, _BETWEEN_CALLS, master_listen_fd=descriptor
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -27,6 +28,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.progress import log
 from spyrl_trainer.checkpoint.optimizer_state import restore_state, save_state
 from spyrl_trainer.checkpoint.weights import untrained_weights, write_weights
+from spyrl_trainer.checkpoint.writing import Writer, Writing
 from spyrl_trainer.engine.interface import Engine
 from spyrl_trainer.engine.pytorch import TorchEngine
 from spyrl_trainer.model.policy_model import PolicyModel
@@ -101,9 +103,17 @@ class Learner:
         self.engine = engine(self.policy_model, train)
         self._steps = dict.fromkeys(self.policy_model.adapters, 0)
 
-    def update(self, games: Sequence[Sequence[TrainingItem]], max_gap: float = math.inf) -> Report:
+    def update(
+        self,
+        games: Sequence[Sequence[TrainingItem]],
+        max_gap: float = math.inf,
+        in_turn: Sequence[str] = (),
+    ) -> Report:
         """Nothing moves if the sampler's log-probabilities are over `max_gap` from ours."""
-        first, *rest = split_evenly(games, self._config.train.minibatches)
+        count = self._config.train.minibatches
+        first, *rest = (
+            each for turn in _turns(games, in_turn) for each in split_evenly(turn, count)
+        )
         # An update with no signal must still show a sampler that has other weights.
         sampled = [] if roles_with_signal(*first) else experiences_in(*games)
         spot_check = self._spot_check(sampled[0]) if sampled else None
@@ -141,19 +151,22 @@ class Learner:
                 "train.micro_batch_tokens or game.max_document_tokens, or set model.lora_rank"
             ) from error
 
-    def publish(self, folder: Path) -> None:
+    def publish(self, folder: Path) -> Writing:
         """Write the weights for the players, in the precision that they compute in."""
-        tensors = {}
+        tensors, writer = {}, Writer()
         for name, parameter in self.policy_model.all_trained.items():
             whole = self.engine.read(parameter, "weights")
             if self.engine.rank == 0:
-                tensors[name] = whole.to("cpu", self.policy_model.dtype)
+                tensors[name] = whole.to("cpu", self.policy_model.dtype, copy=True)
         if self.engine.rank == 0:
-            write_weights(self.policy_model, self._untrained | tensors, folder)
+            writer.then(
+                partial(write_weights, self.policy_model, self._untrained | tensors, folder)
+            )
+        return writer.close()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> Writing:
         """Whole fp32 tensors by name, so that any number of ranks can take them up."""
-        save_state(self.policy_model, self.engine, self._steps, folder)
+        return save_state(self.policy_model, self.engine, self._steps, folder)
 
     def restore(self, folder: Path) -> None:
         self._steps = restore_state(self.policy_model, self.engine, folder)
@@ -242,3 +255,12 @@ class Learner:
         """The learning rate of each adapter that these roles train. The earliest role sets it."""
         own = (role for role in reversed(self._roles) if role.name in roles)
         return {self._adapters[role.name]: role.lr or self._config.train.lr for role in own}
+
+
+def _turns(
+    games: Sequence[Sequence[TrainingItem]], in_turn: Sequence[str]
+) -> list[Sequence[Sequence[TrainingItem]]]:
+    """The games with only the items of each of these roles, and then with those of the rest."""
+    turns = [[[e for e in game if e.role == role] for game in games] for role in in_turn]
+    turns.append([[e for e in game if e.role not in in_turn] for game in games])
+    return [turn for turn in turns if any(turn)] or [games]

@@ -23,6 +23,7 @@ class Plan:
     figures: dict[str, float]
     state: Any
     """The method's state after the update, as plain JSON."""
+    in_turn: Sequence[str] = ()
 
 
 class Planner:
@@ -50,7 +51,8 @@ class Planner:
             if idle := roles - set(self._method.outline.phases[phase]):
                 raise UserError(f"`batch` trains the {min(idle)}, which the phase {phase} does not")
             after = self._state.dump_python(batch.state, mode="json", warnings="error")
-            return Plan(phase, batch.items or [[]], figures_of(self._method, games), after)
+            figures = figures_of(self._method, games)
+            return Plan(phase, batch.items or [[]], figures, after, batch.in_turn)
 
     @contextmanager
     def _as_the_users_fault(self) -> Iterator[None]:

@@ -172,7 +172,8 @@ class SpyGame(Method):
                 ]
         seen = self.figures(games)
         schedule = state.schedule.after(seen["detection_accuracy"], seen["abstain_rate"], train)
-        return Batch(items, SpyState(schedule, baselines))
+        in_turn = (SpyRole.DETECTOR, SpyRole.PERFORMER) if train.schedule == "paired" else ()
+        return Batch(items, SpyState(schedule, baselines), in_turn)
 
     def figures(self, games: Sequence[Rollout]) -> dict[str, float]:
         votes = [vote for game in games for vote in game.samples_of(SpyRole.DETECTOR)]

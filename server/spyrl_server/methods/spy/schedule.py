@@ -31,18 +31,18 @@ _FIXED = {
 
 def phases_of(config: TrainConfig) -> list[Phase]:
     """The phases that the schedule can come to."""
-    return (
-        [_FIXED[config.schedule]]
-        if config.schedule in _FIXED
-        else [Phase.DETECTION, Phase.PERFORMING]
-    )
+    if config.schedule in _FIXED:
+        return [_FIXED[config.schedule]]
+    return [Phase.DETECTION, Phase.JOINT if config.schedule == "paired" else Phase.PERFORMING]
 
 
 def first_performing_step(config: TrainConfig) -> int | None:
     """The earliest update that can train the performer. None if the schedule never does."""
     if config.schedule in _FIXED:
         return None if config.schedule == "detection_only" else 1
-    shortest_phase = config.gate.min_updates if config.schedule == "gated" else 1
+    shortest_phase = {"gated": config.gate.min_updates, "strict": 1}.get(
+        config.schedule, int(config.min_detection > 0)
+    )
     return 1 + max(config.head_start, shortest_phase)
 
 
@@ -59,7 +59,8 @@ class Schedule:
 
     @classmethod
     def start(cls, config: TrainConfig) -> Self:
-        return cls(_FIXED.get(config.schedule, Phase.DETECTION))
+        phases = phases_of(config)
+        return cls(phases[-1] if first_performing_step(config) == 1 else phases[0])
 
     def after(self, accuracy: float, abstention: float, config: TrainConfig) -> Self:
         """The schedule once an update's games have shown these rates."""
@@ -80,6 +81,8 @@ class Schedule:
         # A weak detector teaches the performer to invent facts.
         if self.updates < config.head_start or self.accuracy < config.min_detection:
             return Phase.DETECTION
+        if config.schedule == "paired":
+            return Phase.JOINT
         if config.schedule == "gated" and not self._gate_opens(config):
             return self.phase
         return Phase.PERFORMING if self.phase is Phase.DETECTION else Phase.DETECTION

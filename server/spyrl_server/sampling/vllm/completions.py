@@ -1,7 +1,6 @@
 """One request to vLLM and its choices, by the route that its prompts need."""
 
 import asyncio
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -80,8 +79,7 @@ class PictureCompleter:
     async def _one(self, route: Route, prompt: Tokens, wanted: Wanted) -> list[Choice]:
         if (key := picture_in(prompt)) is None:
             return await complete_texts(route, Wanted([prompt], wanted.sampling))
-        png = b64encode(await asyncio.to_thread(self.pictures.png, key, packed=True)).decode()
-        picture = {"type": "image_url", "url": f"data:image/png;base64,{png}"}
+        picture = {"type": "image_url", "url": await asyncio.to_thread(self.pictures.data_url, key)}
         body = {
             **route.fields,
             "token_ids": self.slots.marked(prompt),

@@ -158,6 +158,7 @@ class VllmServer:
         await self._vllm.post("/pause?mode=abort")  # nothing of ours is in flight
         await self._vllm.post("/update_weight_version", {"new_version": f"{_CHANGED}loading"})
         await self._on_every_rank("reload_weights", weights_path=str(folder))
+        await self._on_every_rank("pack_experts")
         await self._on_every_rank("check_model", folder=str(folder))
         await self._vllm.post("/update_weight_version", {"new_version": label})
         await self._vllm.post("/resume")
