@@ -26,7 +26,7 @@ lint: .venv/.test .venv/.lint
 # With no NVIDIA GPU, Linux gets torch's CPU build if pip has a source for it, which
 # TORCH_INDEX can name. Otherwise it gets the default build, which is larger and works too.
 .venv/.base: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "SpyRL needs Python 3.11 or newer, and $(PYTHON) is %d.%d. Name a newer one: make demo PYTHON=python3.12" % sys.version_info[:2])'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "SpyRL needs Python 3.15 or newer, and $(PYTHON) is %d.%d. Name a newer one: make demo PYTHON=python3.15" % sys.version_info[:2])'
 	@test -x $(BIN)/pip || $(PYTHON) -m venv --clear .venv
 	@echo "Installing into .venv ..."
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
