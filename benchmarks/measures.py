@@ -32,7 +32,7 @@ def our_end_to_end(shape: Shape) -> float:
         data, run = Path(folder, "documents.json"), Path(folder, "run")
         data.write_text(json.dumps(shape.documents()))
         places = [f"run.dir={run}", f"data.paths={data}", "data.held_out=0", "server.port=0"]
-        overrides = [*shape.overrides(), *places, "run.steps=2", "train.trial=false"]
+        overrides = [*shape.overrides(), *places, f"run.steps={shape.steps}", "train.trial=false"]
         return sum(update.seconds for update in spyrl.run(shape.task, overrides).metrics())
 
 

@@ -107,6 +107,10 @@ async def measure(characters: int, database_url: str) -> None:
             fill(store, 1)
             for words in ("mill", "item99999"):
                 await search(http, words)
+            await asyncio.sleep(20)
+            print("Once the server has gathered the documents' words:")
+            for words in ("mill", "item99999", "mill item5000", "nowhere"):
+                await search(http, words)
             await browse(str(http.base_url), Path(folder, "run", "token").read_text())
 
 

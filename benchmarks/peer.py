@@ -21,9 +21,11 @@ from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
 from spyrl_server.episode.rollout import Rollout, Sample
 from spyrl_server.episode.turns import GAME
+from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.types import SpyRole
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.sampling.sampler import Odds, Policy, SamplingRequest, TokenPrompt
+from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import prompter_for
 from spyrl_trainer.model.policy_model import pick_device, pick_dtype
 
@@ -67,7 +69,13 @@ class GenerateSampler:
     async def continuation_logprobs(
         self, request: SamplingRequest, prompts: Sequence[Tokens], continuation: Tokens
     ) -> list[list[float]]:
-        raise AssertionError("the spy game reads no continuation")
+        found, count = [], len(continuation)
+        for prompt in prompts:
+            row = torch.tensor([prompt + continuation], device=self._model.device)
+            with torch.no_grad():
+                logits = self._model(row[:, :-1], logits_to_keep=count, use_cache=False).logits[0]
+            found.append(logits.float().log_softmax(1)[range(count), row[0, -count:]].tolist())
+        return found
 
     async def close(self) -> None:
         """Nothing is ever in hand."""
@@ -100,9 +108,10 @@ def load(shape: Shape) -> Any:
 
 
 def end_to_end(shape: Shape) -> float:
-    """Seconds for a detection and a performing update, play included."""
-    method, documents = shape.method(), shape.documents()
+    """Seconds for two updates, each of which plays its own games, as TRL's updates do."""
+    method, documents = method_of(shape.settings()), shape.documents()
     prompter = prompter_for(method)
+    roles = _ROLES if isinstance(method, SpyGame) else (SpyRole.PERFORMER,) * 2
 
     async def play(model: Any, step: int) -> list[Sample]:
         player = EpisodePlayer(
@@ -110,7 +119,7 @@ def end_to_end(shape: Shape) -> float:
         )
         numbers = range(step * shape.games, (step + 1) * shape.games)
         episodes = await asyncio.gather(*(player.play(n, documents[n]) for n in numbers))
-        return [s for each in episodes for s in Rollout.of(each, 0).samples_of(_ROLES[step])]
+        return [s for each in episodes for s in Rollout.of(each, 0).samples_of(roles[step])]
 
     return _train(shape, lambda model, step: asyncio.run(play(model, step)))
 

@@ -1,6 +1,6 @@
 """The game server with instant players: games a second, memory, and routes among 100,000 games.
 
-python -m benchmarks.server [--database-url postgresql://...] [--redis-url redis://...]
+python -m benchmarks.server [--database-url postgresql://...] [--redis-url redis://...] [--http]
 
 Give it a scratch database: it leaves its rows there. The stand-in for the trainer shares the
 server's process, so its work counts against the server.
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -23,6 +24,7 @@ from sqlalchemy import literal, text
 from benchmarks.instant import InstantSampler
 from benchmarks.routes import Tour
 from benchmarks.speed import MODEL
+from benchmarks.stand_in import stand_in
 from spyrl_server.api.hosting import listen
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.settings import load_settings
@@ -31,9 +33,11 @@ from spyrl_server.corpus.types import Document
 from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.schedule import Phase
 from spyrl_server.play.episodes import EpisodePlayer
+from spyrl_server.play.method import needs_of
 from spyrl_server.records import Metrics, Publication, Update
 from spyrl_server.sampling.prompts import Prompter
 from spyrl_server.sampling.tokenizer import ChatTokenizer
+from spyrl_server.sampling.vllm.sampler import VllmSampler
 from spyrl_server.store import Store, open_store, tables
 from spyrl_trainer.connection.client import ServerClient, connect
 from spyrl_trainer.connection.queues import Queue, queue_for
@@ -96,33 +100,52 @@ async def tour(http: httpx.AsyncClient, games: int, step: int) -> dict[str, str]
 
 
 @asynccontextmanager
-async def played(
-    run: Path, document_tokens: int, steps: int, *overrides: str
-) -> AsyncIterator[tuple[Store, httpx.AsyncClient]]:
-    """A server on which so many updates' games have been played."""
+async def serving(
+    run: Path, document_tokens: int, *overrides: str
+) -> AsyncIterator[tuple[GameServer, httpx.AsyncClient, Queue]]:
+    """Its players answer in process, unless the overrides name a stand-in for vLLM."""
     own = [f"run.dir={run}", f"model.name={MODEL}", "server.port=0"]
-    own += [f"game.max_document_tokens={document_tokens}", f"train.games_per_step={GAMES_PER_STEP}"]
+    own += [f"game.max_document_tokens={document_tokens}"]
     settings = load_settings("summarization", [*own, *overrides])
-    config, folder = settings.config, RunFolder(run)
+    config, folder, method = settings.config, RunFolder(run), SpyGame(settings)
     folder.claim()
     tokenizer, random, reports = ChatTokenizer(MODEL), Random(0), demo.reports()
-    prompter = Prompter(settings.task, config.game, tokenizer)
+    prompter, players = Prompter(settings.task, config.game, tokenizer), InstantSampler(tokenizer)
+    player = EpisodePlayer(method, prompter, players)
+    if url := config.server.players_url:
+        needs = replace(needs_of(method, prompter), longest=None)
+        player = EpisodePlayer(method, prompter, VllmSampler(url, config, needs, folder.run_id))
     with listen(config.server) as listener, open_store(config, folder, writing=True) as store:
         words = " ".join(reports).split()
         texts = (" ".join(random.sample(words, document_tokens)) for _ in range(DOCUMENTS))
         found = (Document(each, f"generated:{n}") for n, each in enumerate(texts))
         store.imports.add([Source("generated", "", 0, lambda _: found)])
-        players, grader = InstantSampler(tokenizer), GraderOn(TorchThread())
-        server = GameServer(
-            folder, store, EpisodePlayer(SpyGame(settings), prompter, players), grader, listener
-        )
+        server = GameServer(folder, store, player, GraderOn(TorchThread()), listener)
         async with (
-            server.running(asyncio.Event()) as url,
-            connect(url, folder.token()) as http,
+            server.running(asyncio.Event()) as address,
+            connect(address, folder.token()) as http,
             queue_for(config, folder, ServerClient(http)) as queue,
         ):
-            await play(ServerClient(http), queue, steps)
-            yield store, http
+            yield server, http, queue
+
+
+@asynccontextmanager
+async def played(
+    run: Path, document_tokens: int, steps: int, *overrides: str
+) -> AsyncIterator[tuple[Store, httpx.AsyncClient]]:
+    """A server on which so many updates' games have been played."""
+    games = f"train.games_per_step={GAMES_PER_STEP}"
+    async with serving(run, document_tokens, games, *overrides) as (server, http, queue):
+        await play(ServerClient(http), queue, steps)
+        yield server.store, http
+
+
+async def rate(steps: int, *overrides: str) -> None:
+    with tempfile.TemporaryDirectory() as folder, stand_in(MODEL) as url:
+        async with played(
+            Path(folder, "run"), 8000, steps, *overrides, f"server.players_url={url}"
+        ):
+            pass
 
 
 async def measure(steps: int, *overrides: str) -> None:
@@ -140,9 +163,12 @@ async def measure(steps: int, *overrides: str) -> None:
         print(f"| `{route}` | {small[route]} | {large[route]} |")
 
 
-def main(database_url: str = "null", redis_url: str = "null", steps: int = 8) -> None:
+def main(
+    database_url: str = "null", redis_url: str = "null", steps: int = 8, http: bool = False
+) -> None:
+    """--http gives only the games a second, with a stand-in for vLLM in another process."""
     urls = f"server.database_url={database_url}", f"server.redis_url={redis_url}"
-    asyncio.run(measure(steps, *urls))
+    asyncio.run((rate if http else measure)(steps, *urls))
 
 
 if __name__ == "__main__":

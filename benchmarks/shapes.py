@@ -39,6 +39,11 @@ class Shape:
     def method(self, *more: str) -> SpyGame:
         return SpyGame(self.settings(*more))
 
+    @property
+    def steps(self) -> int:
+        """How many make two updates. A step of the spy game has one for each role."""
+        return 2 if self.task == "reader" else 1
+
     def documents(self) -> list[str]:
         """For two updates. Each is longer than it may be, so it is cut to the length."""
         random, reports = Random(0), demo.reports()

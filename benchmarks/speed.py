@@ -3,7 +3,6 @@
 python -m benchmarks.speed [--repeats 3] [--vllm PROGRAM] [--only NAME]...
 """
 
-import asyncio
 import json
 import os
 import platform
@@ -41,7 +40,10 @@ def comparisons(model: str) -> dict[str, Comparison]:
     writing, many = Shape(model, 48, 256, 1, "writing"), replace(usual, games=4)
     whole, update = ("our_end_to_end", "trl_end_to_end"), ("our_update", "trl_update")
     return {
-        "whole": Comparison("A pair of updates with play, against TRL", usual, *whole, 4),
+        "whole": Comparison("A pair of updates with play, against TRL", many, *whole, 12),
+        "reader": Comparison(
+            "Two updates of the reader game, with play", replace(usual, task="reader"), *whole, 4
+        ),
         "update": Comparison("The updates alone", replace(usual, checkpointing=True), *update, 4),
         "long": Comparison("The updates alone", long, *update, 4),
         "writing": Comparison("Writing, with play", writing, *whole, 1.5),
@@ -52,7 +54,7 @@ def comparisons(model: str) -> dict[str, Comparison]:
             "generate_sampling",
             2,
         ),
-        "vllm": Comparison("The same, against vLLM", many, "our_sampling", "vllm_sampling", 1),
+        "vllm": Comparison("The same, against vLLM", many, "our_sampling", "vllm_sampling", 1.3),
     }
 
 
@@ -98,7 +100,7 @@ def growth(model: str) -> None:
 def main(
     repeats: int = 3, vllm: str = "", only: list[str] | None = None, model: str = MODEL
 ) -> None:
-    wanted = only or [*comparisons(model), "overlap", "growth"]
+    wanted = only or [*comparisons(model), "growth"]
     os.environ["SPEED_VLLM"] = vllm
     versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "transformers", "trl"))
     print(f"{model} on {os.cpu_count()} {platform.machine()} cores; {versions}\n")
@@ -107,11 +109,6 @@ def main(
     for name, each in comparisons(model).items():
         if name in wanted and (vllm or name != "vllm"):
             print(compare(each, repeats), flush=True)
-    if "overlap" in wanted:
-        from benchmarks.overlap import busy_shares
-
-        players, trainer = asyncio.run(busy_shares(model))
-        print(f"\nIn balance, the players are busy {players:.0%} and the trainer {trainer:.0%}.")
     if "growth" in wanted:
         growth(model)
 

@@ -36,6 +36,9 @@ ON_THE_CPU = {
 }
 
 
+_OURS = ("migrate", "vllm", "server", "trainer")
+
+
 def compose_config(**variables):
     """The file as Docker Compose itself reads it, with these lines in .env."""
     command = ["docker", "compose"]
@@ -50,7 +53,7 @@ class Stack:
     def __init__(self, folder, **variables):
         need_module("deepspeed")
         self.folder, self.run = folder, folder / "runs/summarization"
-        self._described = compose_config(**variables)["services"]
+        self._variables, self._described = variables, compose_config(**variables)["services"]
         self._programs = {
             "spyrl": need_program("spyrl", Path(sys.executable).parent),
             "vllm": need_program("vllm", PROJECT / ".venv-vllm/bin"),
@@ -60,7 +63,7 @@ class Stack:
         self.ports = {name: each.port for name, each in self.services.items()}
         self.ports |= {"vllm": free_port(), "server": free_port()}
         self._paths = {"/launch": folder / "launch", "/documents": variables.get("DOCUMENTS")}
-        for name in ("migrate", "vllm", "server", "trainer"):
+        for name in _OURS:
             self.services[name] = self._service(name)
 
     @contextmanager
@@ -70,12 +73,26 @@ class Stack:
             for name in ("postgres", "redis"):
                 stack.enter_context(self.services[name])
             for name in ("migrate", *(names or ("vllm", "server", "trainer"))):
-                for other, need in self._described[name]["depends_on"].items():
-                    if need["condition"] == "service_completed_successfully":
-                        assert self.wait(other) == 0
-                stack.callback(self.services[name].kill)
-                self.services[name].start()
+                stack.callback(lambda name=name: self.services[name].kill())
+                self._start(name)
             yield self
+
+    def edit(self, run, *overrides):
+        """`docker compose up` after an edit to .env. It makes anew only what has changed."""
+        self._variables["SPYRL_OVERRIDES"] = " ".join([*SMALL, f"run.dir={run}", *overrides])
+        before, self._described = self._described, compose_config(**self._variables)["services"]
+        self.run = self.folder / run
+        for name in _OURS:
+            if self._described[name] != before[name]:
+                self.services[name].kill()
+                self.services[name] = self._service(name)
+                self._start(name)
+
+    def _start(self, name):
+        for other, need in self._described[name]["depends_on"].items():
+            if need["condition"] == "service_completed_successfully":
+                assert self.wait(other) == 0
+        self.services[name].start()
 
     def wait(self, name, seconds=900):
         """The exit status, with the logs printed for pytest to show if the test fails."""

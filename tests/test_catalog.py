@@ -1,10 +1,12 @@
 """Searching the corpus and taking documents out of play, on both databases."""
 
+import asyncio
 import json
 
 import pytest
 
-from spyrl_server.store import search
+from spyrl_server.store import search, vocabularies
+from tests.hosted import until
 
 pytestmark = pytest.mark.anyio
 
@@ -27,8 +29,12 @@ async def every(server, path, **params):
 async def test_a_search_finds_the_same_however_it_is_cut_into_pages(host, monkeypatch, seconds):
     monkeypatch.setattr(search, "_SECONDS", seconds)
     monkeypatch.setattr(search, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(vocabularies, "_BLOCK", 3)
     async with host() as server:
         await upload(server, "Odd one.jsonl", [*TEXTS, "", " ", "", ""])
+        known = server.store.catalog._vocabularies
+        await server.get("/api/documents")
+        await until(lambda: asyncio.sleep(0, not known.may_have(1, 17, ["nowhere"])))
         for words, wanted in {
             "élan": [0, 1, 2],
             "POWER Élan": [0, 1],

@@ -15,6 +15,7 @@ from tests.processes import assert_books_balance, metrics_of, wait_until
 from tests.services import PROJECT
 from tests.stack import stack_for
 
+STEPS = 36
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 IN_FP32 = "server.vllm.dtype=float32"  # vLLM's CPU build takes adapters in fp32 too
 
@@ -62,17 +63,15 @@ def test_four_updates(tmp_path, corpus, adapters):
     shutil.rmtree(elsewhere)  # gigabytes
 
 
-def test_any_part_can_be_killed(tmp_path, corpus, model_of):
-    steps, model = 36, model_of(hidden_size=64, head_dim=32)
-    stack = stack_for(
-        tmp_path,
-        corpus,
-        f"model.name={model}",
-        f"run.steps={steps}",
-        "run.checkpoint_every=3",
-        "train.lr=1e-2",
-        "train.max_staleness=0",
-    )
+def test_any_part_can_be_killed_and_a_second_experiment_follows(tmp_path, corpus, model_of):
+    common = [f"model.name={model_of(hidden_size=64, head_dim=32)}", "train.max_staleness=0"]
+    first = [f"run.steps={STEPS}", "run.checkpoint_every=3", "train.lr=1e-2"]
+    with stack_for(tmp_path, corpus, *common, *first).up() as stack:
+        kill_each_part(stack, STEPS)
+        play_a_users_game(stack, common)
+
+
+def kill_each_part(stack, steps):
     seen = {}
 
     def after(more):
@@ -89,32 +88,31 @@ def test_any_part_can_be_killed(tmp_path, corpus, model_of):
             answer = server.request(method, f"/api/seat{path}", headers=headers, json=body or None)
         return answer.raise_for_status().json()
 
-    with stack.up():
-        try:
-            after(1)
-            with stack.client("server") as server:  # a person's game outlasts all that follows
-                [invite] = server.post("/api/games", json={"human_players": 1}).json()["invites"]
-            as_a_person("POST", "/output", text="Mine.")
-            for name in ("server", "trainer", "vllm", "postgres", "redis"):
-                after(2)
-                stack.services[name].kill()
-                time.sleep(2)
-                stack.services[name].start()
+    try:
+        after(1)
+        with stack.client("server") as server:  # a person's game outlasts all that follows
+            [invite] = server.post("/api/games", json={"human_players": 1}).json()["invites"]
+        as_a_person("POST", "/output", text="Mine.")
+        for name in ("server", "trainer", "vllm", "postgres", "redis"):
             after(2)
-            stack.services["vllm"].send(signal.SIGSTOP)
-            time.sleep(10)
-            stack.services["vllm"].send(signal.SIGCONT)
-            after(2)
-            wait_until(lambda: as_a_person("GET", "")["turn"] == "vote", every=0.5)
-            as_a_person("POST", "/vote", choice=1)
+            stack.services[name].kill()
+            time.sleep(2)
+            stack.services[name].start()
+        after(2)
+        stack.services["vllm"].send(signal.SIGSTOP)
+        time.sleep(10)
+        stack.services["vllm"].send(signal.SIGCONT)
+        after(2)
+        wait_until(lambda: as_a_person("GET", "")["turn"] == "vote", every=0.5)
+        as_a_person("POST", "/vote", choice=1)
 
-            stack.services["trainer"].process.terminate()  # as `docker compose stop` does
-            assert stack.wait("trainer") == 0
-            saved = max(stack.run.glob("checkpoints/*")).name
-            assert saved == f"step-{len(metrics_of(stack.run)):06}" != f"step-{steps:06}"
-            stack.services["trainer"].start()
-        finally:
-            status = stack.wait("trainer", 300)
+        stack.services["trainer"].process.terminate()  # as `docker compose stop` does
+        assert stack.wait("trainer") == 0
+        saved = max(stack.run.glob("checkpoints/*")).name
+        assert saved == f"step-{len(metrics_of(stack.run)):06}" != f"step-{steps:06}"
+        stack.services["trainer"].start()
+    finally:
+        status = stack.wait("trainer", 300)
     assert status == 0
     games = {
         game["id"]: game | {"trained_in": []} for game in assert_books_balance(stack.run, steps, 3)
@@ -127,24 +125,18 @@ def test_any_part_can_be_killed(tmp_path, corpus, model_of):
     assert max(line["logprob_gap"] for line in metrics_of(stack.run)) < 1e-3
 
 
-def test_a_users_game_and_reward_need_nothing_more(tmp_path, corpus, model_of):
-    (tmp_path / "configs").mkdir()
-    shutil.copy(PROJECT / "examples/gap_game.py", tmp_path / "configs")
-    (tmp_path / "configs/mine.py").write_text("def length(document, output): return len(output)")
+def play_a_users_game(stack, common):
+    """It needs adapters, which the first experiment's vLLM would refuse."""
+    (configs := stack.folder / "configs").mkdir()
+    shutil.copy(PROJECT / "examples/gap_game.py", configs)
+    (configs / "mine.py").write_text("def length(document, output): return len(output)")
     own = ["reward.source=configs/gap_game.py:GapGame", "reward.terms=configs/mine.py:length"]
-    own += [
-        "model.policies=separate",
-        "model.lora_rank=8",
-        "train.max_staleness=0",
-        "run.steps=12",
-        IN_FP32,
-    ]
-    stack = stack_for(tmp_path, corpus, f"model.name={model_of(hidden_size=64, head_dim=32)}", *own)
-    with stack.up():
-        wait_until(lambda: metrics_of(stack.run), 300)
-        stack.services["server"].kill()
-        stack.services["server"].start()
-        assert stack.wait("trainer") == 0
+    own += ["model.policies=separate", "model.lora_rank=8", "run.steps=12", IN_FP32]
+    stack.edit("runs/second", *common, *own)
+    wait_until(lambda: metrics_of(stack.run), 300)
+    stack.services["server"].kill()
+    stack.services["server"].start()
+    assert stack.wait("trainer") == 0
     game = assert_books_balance(stack.run, 12, 3)[0]
     assert game["turns"][0]["terms"]["length"] == len(game["turns"][0]["output"])
     assert max(line["logprob_gap"] for line in metrics_of(stack.run)) < 1e-3

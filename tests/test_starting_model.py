@@ -121,7 +121,7 @@ def test_a_vllm_at_another_commit_is_refused(settings_with, main):
             "model_config": {"logprobs_mode": options["logprobs-mode"], "revision": revision},
             "parallel_config": sizes | {"worker_extension_cls": options["worker-extension-cls"]},
             "lora_config": None,
-            "cache_config": {"num_gpu_blocks": 100, "block_size": 16},
+            "cache_config": {},
             "scheduler_config": {"policy": "priority"},
         }
         return check_server(models, {"vllm_config": engine}, settings.config, 2048)

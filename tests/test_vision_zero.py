@@ -26,7 +26,7 @@ from tests.browser import anyio_backend, browser, button, go, home, operator_at,
 from tests.games import learner_of
 from tests.hosted import hosted
 from tests.pictures import drawn, file_of, on_pictures, seeing_model
-from tests.processes import assert_books_balance, metrics_of
+from tests.processes import assert_books_balance, metrics_of, spyrl
 from tests.released import call
 from tests.stack import vllm_for
 from tests.test_people import Person
@@ -73,14 +73,12 @@ async def test_two_pictures_of_one_size_in_one_batch(settings_with, on_pictures,
     assert len([key for key in encoded if key != sight.TRIAL]) == 2
 
 
-async def test_through_vllm(settings_with, on_pictures, arguments, call, tmp_path):
+async def test_through_vllm(settings_with, on_pictures, arguments, tmp_path):
     settings = settings_with(*on_pictures, "game.ballot=scored", f"run.dir={tmp_path / 'first'}")
     with vllm_for(settings, tmp_path) as players:
         await assert_each_sees_its_own(settings, players, 1e-3)
         more = ["game.ballot=scored", "train.max_staleness=0", "run.steps=2"]
-        await asyncio.to_thread(
-            call, "run", *arguments, *on_pictures, *more, f"server.players_url={players.url}"
-        )
+        spyrl("run", *arguments, *on_pictures, *more, f"server.players_url={players.url}")
     assert max(line["logprob_gap"] for line in metrics_of(tmp_path / "run")) < 1e-3
 
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from dataclasses import replace
 
+import httpx
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -22,8 +23,8 @@ from spyrl_server.sampling.vllm.sampler import VllmSampler
 from spyrl_trainer.inference.sampler import LocalSampler
 from spyrl_trainer.inference.torch_thread import TorchThread
 from tests.games import learner_of, made_up_game, naive_logprobs, needs_of_game
-from tests.processes import assert_books_balance, spyrl
-from tests.stack import SMALL, stack_for
+from tests.processes import assert_books_balance, metrics_of, started, wait_until
+from tests.stack import SMALL, stack_for, vllm_service
 from tests.tiny import END, OTHER_END
 
 pytestmark = pytest.mark.anyio
@@ -246,25 +247,33 @@ async def test_a_server_that_does_not_suit_the_run_is_refused(players_with, over
         await players_with(override).load(Policy(0, None))
 
 
-def test_raw_log_probabilities_are_refused(players_with, stack):
+def test_the_cache_is_known_and_raw_log_probabilities_are_refused(players_with, stack):
     players = players_with()
     with stack.client("vllm") as vllm:
         models, info = (
             vllm.get(path).json() for path in ("/v1/models", "/server_info?config_format=json")
         )
+    served = check_server(models, info, players._servers[0]._config, players._needs.context)
+    token_bytes = 2 * 2 * 2 * 32 * 2  # keys and values, layers, heads, their width, and bf16
+    assert served.cached_tokens == pytest.approx(2**30 / token_bytes, rel=0.1)
+    assert (served.replicas, served.heeds_priority) == (2, True)
     info["vllm_config"]["model_config"]["logprobs_mode"] = "raw_logprobs"
     with pytest.raises(UserError, match="--logprobs-mode processed_logprobs"):
         check_server(models, info, players._servers[0]._config, players._needs.context)
 
 
-def test_vllm_by_itself_under_spyrl_run(stack, overrides, corpus, tmp_path):
-    places = [f"run.dir={tmp_path}", f"data.paths=[{corpus}]", "server.port=0"]
-    spyrl(
-        "run",
-        "summarization",
-        *SMALL,
-        *overrides,
-        *places,
-        f"server.players_url={stack.url('vllm')}",
-    )
-    assert_books_balance(tmp_path, 4, 3)
+def test_a_run_on_two_servers_goes_on_when_one_is_killed(stack, overrides, corpus, tmp_path):
+    run, log = tmp_path / "run", tmp_path / "log"
+    own = [*SMALL, *overrides, f"run.dir={run}", f"data.paths=[{corpus}]", "server.port=0"]
+    own += ["run.steps=8", "train.max_staleness=0", "train.lr=1e-2"]
+    with vllm_service(load_settings("summarization", own), tmp_path) as second:
+        both = f"server.players_url=[{stack.url('vllm')}, {second.url}]"
+        with started("run", "summarization", *own, both, log=log) as process:
+            wait_until(lambda: len(metrics_of(run)) >= 2, 300)
+            served = httpx.get(f"{second.url}/metrics", trust_env=False).text
+            second.kill()
+            assert process.wait(300) == 0, log.read_text()
+    assert re.search(r"^vllm:prompt_tokens_total\S* [1-9]", served, re.MULTILINE)
+    assert "The other vLLM servers play on without one" in log.read_text()
+    assert_books_balance(run, 8, 3)
+    assert max(line["logprob_gap"] for line in metrics_of(run)) < 0.05

@@ -48,7 +48,9 @@ def frame_of(templated: Any, system: str | None, *, think: bool, picture: bool =
             for each in chat:
                 each["content"] = [{"type": "text", "text": each["content"]}]
             chat[-1]["content"].insert(0, {"type": "image"})
-        options = {"enable_thinking": think, "chat_template": template}
+        options: dict[str, object] = {"chat_template": template}
+        if "enable_thinking" in template:  # a processor warns of one that its template lacks
+            options["enable_thinking"] = think
         try:
             return str(
                 templated.apply_chat_template(

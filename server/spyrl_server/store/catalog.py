@@ -15,6 +15,7 @@ from spyrl_server.store import withdrawals
 from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.search import excerpt_of, search
 from spyrl_server.store.tables import documents, files
+from spyrl_server.store.vocabularies import Vocabularies
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Catalog:
 
     def __init__(self, database: Database, changed: Callable[[], None]) -> None:
         self._database, self._changed = database, changed
-        self._adding = threading.Lock()
+        self._adding, self._vocabularies = threading.Lock(), Vocabularies(database)
 
     def catch_up(self, name: str | None = None) -> None:
         """List the documents that are under no file yet: under `name`, or else by their sources."""
@@ -94,8 +95,16 @@ class Catalog:
                 query = query.where(key.between(*_documents_of(_file(rows, wanted.file))))
             columns = [documents.c.source, documents.c.text]
             found, after = search(
-                rows, query, key, columns, wanted.words, cursor=cursor, limit=limit
+                rows,
+                query,
+                key,
+                columns,
+                wanted.words,
+                cursor=cursor,
+                limit=limit,
+                may_have=self._vocabularies.may_have,
             )
+        self._vocabularies.catch_up()
         items = [DocumentRecord(**row) for row in found]
         if excerpt:
             for each in items:

@@ -1,7 +1,7 @@
-"""Searching a table's texts for words. There is no index, so a page ends when its time is up."""
+"""Searching a table's texts for words. A page ends when its time is up."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sqlalchemy import Column, ColumnElement, RowMapping, Select, Text, cast, func, literal, or_
@@ -24,10 +24,11 @@ def search(
     cursor: int | None,
     limit: int,
     newest_first: bool = False,
+    may_have: Callable[[int, int, Sequence[str]], bool] = lambda *_: True,
 ) -> tuple[Sequence[RowMapping], int | None]:
     """The rows that have every word of `text` in one of the columns, and the next page's cursor.
 
-    A page can be short, or empty, though there is a next one.
+    A page can be short, or empty, though there is a next one. `may_have` rules out ranges of keys.
     """
     if not (words := text.split()[:_MOST_WORDS]):
         return page_of(rows, query, key, cursor=cursor, limit=limit, newest_first=newest_first)
@@ -35,6 +36,8 @@ def search(
     likely = query.where(*(or_(*(_may_have(rows, c, word) for c in columns)) for word in words))
     found: list[RowMapping] = []
     for low, high, edge in _windows(rows, query, key, cursor, newest_first):
+        if not may_have(low, high, [word.lower() for word in words]):
+            continue
         window = likely.where(key.between(low, high)).order_by(key.desc() if newest_first else key)
         with rows.run(window) as candidates:
             for row in candidates.mappings():

@@ -108,6 +108,6 @@ def check_server(
     }
     if missing := [need for need, met in needs.items() if not met]:
         raise UserError(f"this run needs {' and '.join(missing)}: {ADVICE}")
-    cache, replicas = engine["cache_config"], parallel["data_parallel_size"]
-    tokens = (cache["num_gpu_blocks"] or math.inf) * cache["block_size"] / replicas
+    replicas = parallel["data_parallel_size"]
+    tokens = engine["cache_config"].get("kv_cache_size_tokens") or math.inf
     return Served(base["id"], replicas, tokens, engine["scheduler_config"]["policy"] == "priority")
