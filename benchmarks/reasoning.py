@@ -14,7 +14,7 @@ from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 import yaml
@@ -31,7 +31,7 @@ _NUMBERS = range(4)
 _PLAYED, _HELD_OUT = ([f"{start}{letter}z" for letter in "abcdefghijkl"] for start in "ph")
 _RIGHT = 0.4
 
-Choice: TypeAlias = dict[str, float]
+type Choice = dict[str, float]
 """The chance of each token at one place in a reply."""
 
 

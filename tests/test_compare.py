@@ -41,7 +41,7 @@ def run_with(tmp_path):
                 for count in counts
             ]
             for step, own in enumerate(outputs):
-                pairs = list(map(Pair, outputs[0], own))
+                pairs = list(map(Pair, outputs[0], own, strict=True))
                 series.add(evaluation_of(step, pairs, scoring, {}), own)
         lines = (publication(step, step).update.metrics for step in range(1, len(right)))
         folder.metrics.write_text("".join(each.model_dump_json() + "\n" for each in lines))

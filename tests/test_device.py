@@ -143,7 +143,7 @@ def test_the_trial_fills_the_largest_pass_and_moves_nothing(settings_with, budge
     )
     learner.check_memory(LONGEST)
     assert largest - 30 < max(sizes) <= largest  # no reply's last token is an input
-    assert all(map(torch.equal, before, learner.policy_model.parameters()))
+    assert all(map(torch.equal, before, learner.policy_model.parameters(), strict=True))
 
 
 def test_the_trial_blames_memory_only_when_it_has_run_out(settings_with):

@@ -86,7 +86,7 @@ def test_games_from_other_weights_move_nothing(settings_with):
     silent = [replace(example, advantage=0.0) for example in games[0]]
     for update in (games, [silent, games[1]]):
         assert learner.update(update, max_gap=0.01).logprob_gap > 0.01
-        assert all(map(torch.equal, before, learner.policy_model.parameters()))
+        assert all(map(torch.equal, before, learner.policy_model.parameters(), strict=True))
 
 
 def test_a_stop_for_other_weights_keeps_the_updates_before_it(

@@ -79,7 +79,10 @@ def test_a_pair_is_one_document_with_the_original_first(tmp_path, packing):
     places = {"folder": tmp_path / "in", "glob": tmp_path / "in/*.png"}
     places |= {"zip": write(tmp_path, "a.zip", zipped(files)), "parquet": tmp_path / "a.parquet"}
     [document] = found_in(places[packing])
-    assert list(map(distance, images_of(document), map(drawn, ("red", "blue")))) == [0, 0]
+    assert list(map(distance, images_of(document), map(drawn, ("red", "blue")), strict=True)) == [
+        0,
+        0,
+    ]
 
 
 def test_a_scene_lists_what_is_drawn_and_has_an_edited_copy():

@@ -17,6 +17,7 @@ from transformers import AutoTokenizer
 
 from spyrl_server.errors import ReloadError
 from spyrl_trainer.inference.sampler import LocalSampler
+from spyrl_trainer.launch import pushing
 from tests.processes import metrics_of
 from tests.released import call  # noqa: F401
 from tests.services import PROJECT
@@ -104,7 +105,7 @@ def test_what_cannot_train_is_refused_by_name(arguments, call, model_of, tmp_pat
 
 def test_pushing_to_the_hub(arguments, call, tmp_path, monkeypatch):
     """The stand-in has the signatures of the hub's own client."""
-    monkeypatch.setattr(huggingface_hub, "HfApi", kind := create_autospec(huggingface_hub.HfApi))
+    monkeypatch.setattr(pushing, "HfApi", kind := create_autospec(huggingface_hub.HfApi))
     hub, export = kind.return_value, ("export", tmp_path / "run", "--push-to-hub", "mine")
     hub.create_repo.return_value = SimpleNamespace(repo_id="me/mine")
     call("run", *arguments, *SHORT)

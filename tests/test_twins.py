@@ -180,7 +180,7 @@ def test_the_index_of_keys_agrees_with_a_dictionary_as_it_grows():
     pool = random.integers(2**64, size=30_000, dtype=np.uint64)
     for start in range(0, 60_000, 3000):
         keys, numbers = random.choice(pool, 3000), np.arange(start, start + 3000, dtype=np.uint32)
-        firsts = list(map(expected.setdefault, keys.tolist(), numbers.tolist()))
+        firsts = list(map(expected.setdefault, keys.tolist(), numbers.tolist(), strict=True))
         assert index.add(keys, numbers).tolist() == firsts
 
 

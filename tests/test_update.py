@@ -252,4 +252,10 @@ def test_roles_in_turn_learn_as_in_updates_of_their_own(settings_with):
     together.update(games, in_turn=roles)
     for role in roles:
         apart.update(only(role, games))
-    assert all(map(torch.equal, *(each.policy_model.parameters() for each in (together, apart))))
+    assert all(
+        map(
+            torch.equal,
+            *(each.policy_model.parameters() for each in (together, apart)),
+            strict=True,
+        )
+    )

@@ -54,7 +54,9 @@ async def assert_each_sees_its_own(settings, players, tolerance):
     prompts = [TokenPrompt(prompter.plain(prompter.document(text_for(k))), 8, 0) for k in keys]
     await players.load(Policy(0, None))
     asks = (SamplingRequest(game, "performer") for game in range(2))
-    answers = await asyncio.gather(*map(players.generate, asks, zip(prompts), [1.0] * 2))
+    answers = await asyncio.gather(
+        *map(players.generate, asks, zip(prompts), [1.0] * 2, strict=True)
+    )
     replies, model = [reply for [reply] in answers], settings.config.model.name
     trained = logprobs_under(learner_of(settings.config).policy_model, replies, 1.0)
     for reply, ours, shown in zip(replies, trained.split(8), (keys, keys[::-1]), strict=True):

@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, NonNegativeInt
 
 from spyrl_server.episode.outline import Outline
-
-T = TypeVar("T")
 
 Figure = Annotated[
     float | None,
@@ -18,7 +16,7 @@ Figure = Annotated[
 """A number, or None where it was not finite, which JSON cannot say."""
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     """One page of a list."""
 
     items: list[T]

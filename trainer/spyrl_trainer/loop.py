@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.schema import Config
@@ -41,8 +41,6 @@ from spyrl_trainer.monitoring.time_budget import TimeBudget
 from spyrl_trainer.monitoring.trackers import Trackers
 from spyrl_trainer.update.learner import Learner, Report
 from spyrl_trainer.update.planning import Plan, Planner
-
-T = TypeVar("T")
 
 _LONG_WAIT_SECONDS = 60.0
 _LAST_WORD_SECONDS = 5.0
@@ -277,7 +275,7 @@ class Trainer:
             if self.state.step:
                 log.info("The run is saved after step %d.", self.state.step)
 
-    async def _whole(self, work: Awaitable[T]) -> T:
+    async def _whole[T](self, work: Awaitable[T]) -> T:
         """The learner's work goes on to its end, even if the loop is cancelled meanwhile."""
         self._in_hand = task = asyncio.ensure_future(work)
         return await asyncio.shield(task)
@@ -305,7 +303,7 @@ class Trainer:
             return relapsed(step, fall, self._checkpoints.path(best))
         return None
 
-    async def _unless_stopped(self, work: Awaitable[T], grace: float = 0.0) -> T:
+    async def _unless_stopped[T](self, work: Awaitable[T], grace: float = 0.0) -> T:
         """A wait on others gives way to a stop, after `grace` seconds, and to a failed write."""
         task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self.stop.wait())
         try:

@@ -66,7 +66,7 @@ def _stand_ins(model: Any) -> Iterator[dict[tuple[str, Any, str], Tensor]]:
     """Within the block, loading fills zeroed parameters in the host's memory, not the real ones."""
     from vllm.model_executor.model_loader.reload import layerwise, meta
 
-    real, made, stand_ins = {}, dict[Tensor, Tensor](), {}
+    real, made, stand_ins = {}, dict[Tensor, Any](), {}
     try:
         for name, module in model.named_modules():
             real[module] = dict(module._parameters)

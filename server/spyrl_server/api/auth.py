@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from fastapi import Depends
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -17,7 +17,7 @@ class Operator:
     pass
 
 
-Anyone: TypeAlias = Operator | Guest | Invite
+type Anyone = Operator | Guest | Invite
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 

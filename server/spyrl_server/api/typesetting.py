@@ -39,7 +39,7 @@ class Node(BaseModel):
     tag: str
     attributes: dict[str, str]
     text: str
-    children: list["Node"]
+    children: list[Node]
 
 
 @router.post("")

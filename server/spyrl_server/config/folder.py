@@ -276,7 +276,7 @@ class RunFolder:
         """Where the run's server is, as overrides. There are none once it has stopped."""
         try:
             address = _Address.model_validate_json(self._address_path.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return []
         check_format(address.format, _ADDRESS_FORMAT, self._address_path)
         values = address.model_dump(exclude={"format"}, exclude_none=True)

@@ -36,7 +36,7 @@ def _rewrite(path: Path, clean: Callable[[str], str]) -> None:
     try:
         text = path.read_text(encoding="utf-8")
         cleaned = clean(text)
-    except (OSError, ValueError, yaml.YAMLError):
+    except OSError, ValueError, yaml.YAMLError:
         return  # a command that needs this file says what is wrong with it
     if cleaned == text:
         return

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -24,7 +24,7 @@ _FOR_ONE_START = ("host", "public_url")
 """The keys of `server` that decide who can reach it. A run's folder neither keeps nor sets them."""
 
 
-Overrides: TypeAlias = Sequence[str] | Mapping[str, Any]
+type Overrides = Sequence[str] | Mapping[str, Any]
 """Either texts such as `game.players=4`, or values by key, such as `{"game.players": 4}`."""
 
 
@@ -38,15 +38,15 @@ class Settings:
     given_files: Mapping[str, Path] = field(default_factory=dict)
     """For each entry of `data` that stands for documents from Python, the file that has them."""
 
-    def changed(self, section: str, **values: object) -> "Settings":
+    def changed(self, section: str, **values: object) -> Settings:
         """A copy with other values for some keys of one section. They are not validated."""
         new = getattr(self.config, section).model_copy(update=values)
         return replace(self, config=self.config.model_copy(update={section: new}))
 
-    def with_model(self, model: ModelConfig) -> "Settings":
+    def with_model(self, model: ModelConfig) -> Settings:
         return replace(self, config=self.config.model_copy(update={"model": model}))
 
-    def on_one_machine(self) -> "Settings":
+    def on_one_machine(self) -> Settings:
         """The same run, with no other program to rely on."""
         urls = dict.fromkeys(("database_url", "redis_url", "players_url"))
         alone = self.changed("train", zero_stage=None, server_url=None)

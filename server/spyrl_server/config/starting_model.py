@@ -7,16 +7,14 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 from xxhash import xxh3_128
+lazy from huggingface_hub import resolve_revision
+lazy from transformers import AutoConfig, PreTrainedConfig
 
 from spyrl_server.config.schema import ModelConfig
 from spyrl_server.errors import UserError, first_line
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig
 
 START_FOLDER, ORIGIN_FILE = "start", "origin.txt"
 
@@ -58,10 +56,8 @@ def base_of(model: ModelConfig) -> ModelConfig | None:
         raise UserError(f"{path} does not name the model that its adapter goes on") from error
 
 
-def layout_of(model: ModelConfig) -> "PreTrainedConfig":
+def layout_of(model: ModelConfig) -> PreTrainedConfig:
     """The model's config.json, as transformers reads it."""
-    from transformers import AutoConfig
-
     try:
         layout: PreTrainedConfig = AutoConfig.from_pretrained(
             model.location, revision=model.revision
@@ -71,7 +67,7 @@ def layout_of(model: ModelConfig) -> "PreTrainedConfig":
         raise cannot_fetch(model.name, error) from error
 
 
-def longest_context(text_layout: "PreTrainedConfig") -> int | None:
+def longest_context(text_layout: PreTrainedConfig) -> int | None:
     """The most tokens that a sequence may have.
 
     Beyond its first length, LongRoPE encodes every position anew: transformers when one sequence
@@ -99,8 +95,6 @@ def pinned(model: ModelConfig, commit: str | None = None) -> ModelConfig:
                 f"{model.name} is a folder, so it has no revisions: drop model.revision"
             )
         return model
-    from huggingface_hub import resolve_revision
-
     try:
         found = resolve_revision(model.name, revision=model.revision or commit).resolved
     except Exception:  # loading the model meets the same fault, and explains it

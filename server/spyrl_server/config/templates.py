@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TypeAlias
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-Row: TypeAlias = Mapping[str, str]
+type Row = Mapping[str, str]
 """The fields beside a document's text that its task shows, such as a title or a question."""
 
 _JINJA = ImmutableSandboxedEnvironment(

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from spyrl_server.config.schema import DataConfig
 from spyrl_server.config.user_code import IN_PYTHON
@@ -22,8 +21,8 @@ from spyrl_server.corpus.workers import finished
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
 
-Found: TypeAlias = Iterator[Item]
-Progress: TypeAlias = Callable[[int], object]
+type Found = Iterator[Item]
+type Progress = Callable[[int], object]
 """Is told how many more bytes have been read."""
 
 

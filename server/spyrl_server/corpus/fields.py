@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
-from typing import TypeAlias
 
 from spyrl_server.corpus.keys import key_in as key_in
 from spyrl_server.corpus.keys import plain
@@ -17,7 +16,7 @@ from spyrl_server.corpus.values import paths_in, text_in, value_at
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
 
-Fields: TypeAlias = Mapping[str, object]
+type Fields = Mapping[str, object]
 
 _EVIDENT = {"document", "report", "article", "prompt", "content", "body", "passage"}
 _CHATS = {"messages", "conversation", "conversations"}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+lazy from datasets import load_dataset
+
 from spyrl_server.corpus.types import Record
 from spyrl_server.errors import UserError, first_line
 
@@ -10,8 +12,6 @@ PREFIX = "hf:"
 
 def hub_records(name: str) -> Iterator[Record]:
     """`name` is hf:OWNER/NAME, then optionally :CONFIG and :SPLIT."""
-    from datasets import load_dataset
-
     path, config, split, *_ = [*name.removeprefix(PREFIX).split(":"), "", ""]
     try:
         rows = load_dataset(path, config or None, split=split or "train", streaming=True)

@@ -7,14 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from PIL import Image
+lazy from PIL.ImageOps import pad
 
 from spyrl_server.config.schema import Config
 from spyrl_server.errors import NotFoundError
 from spyrl_server.files import write_atomically
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 PICTURES_FOLDER = "pictures"
 KEY = "[0-9a-f]{13}"
@@ -42,13 +41,11 @@ def shown_key(view: str) -> str:
     return next(iter(keys_in(view)), BLANK)
 
 
-def blank(size: int) -> "Image":
-    from PIL import Image
-
+def blank(size: int) -> Image.Image:
     return Image.new("RGB", (size, size), GREY)
 
 
-def encoded(image: "Image") -> tuple[str, bytes]:
+def encoded(image: Image.Image) -> tuple[str, bytes]:
     """The picture's key, and the file that is kept of it."""
     digest, file = sha256(repr(image.size).encode() + image.tobytes()), io.BytesIO()
     image.save(file, "WEBP", lossless=True, method=0, quality=0)
@@ -63,7 +60,7 @@ class Pictures:
     size: int
 
     @classmethod
-    def of(cls, config: Config) -> "Pictures | None":
+    def of(cls, config: Config) -> Pictures | None:
         """None for a run on texts."""
         size = config.game.picture_size
         return cls(config.run.dir.expanduser() / PICTURES_FOLDER, size) if size else None
@@ -74,14 +71,12 @@ class Pictures:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(path, content)
 
-    def add(self, image: "Image") -> str:
+    def add(self, image: Image.Image) -> str:
         key, content = encoded(image)
         self.keep({key: content})
         return key
 
-    def original(self, key: str) -> "Image":
-        from PIL import Image
-
+    def original(self, key: str) -> Image.Image:
         if key == BLANK:
             return blank(self.size)
         if key == TRIAL:
@@ -93,10 +88,8 @@ class Pictures:
         except OSError as error:
             raise NotFoundError(f"the picture {key} is missing from the run, or damaged") from error
 
-    def square(self, key: str) -> "Image":
+    def square(self, key: str) -> Image.Image:
         """The picture as every player sees it: whole, with grey bars where it is not square."""
-        from PIL.ImageOps import pad
-
         return pad(self.original(key), (self.size, self.size), color=GREY)
 
     def png(self, key: str, *, packed: bool = False) -> bytes:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from functools import partial
-from typing import IO, TypeAlias
+from typing import IO
 
 from spyrl_server.corpus.fields import FieldError, texts_of
 from spyrl_server.corpus.formats import (
@@ -25,7 +25,7 @@ from spyrl_server.corpus.types import Item, OpenChoice, Rejection, Wanted
 from spyrl_server.corpus.workers import Job, cores
 from spyrl_server.errors import UserError
 
-Scanned: TypeAlias = Iterator[Item | Job]
+type Scanned = Iterator[Item | Job]
 
 _SLOW = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), html.read),

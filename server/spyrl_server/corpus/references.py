@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from spyrl_server.corpus.keys import plain
 from spyrl_server.text import clean
 
-Kind: TypeAlias = Literal["summary", "answer"]
+type Kind = Literal["summary", "answer"]
 
 _EVIDENT = (
     *("summary", "summaries", "reference summary", "reference summaries", "gold summary"),

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
-from typing import TYPE_CHECKING
+
+lazy from PIL import Image, ImageDraw
 
 from spyrl_server.corpus.pictures import encoded, text_for
 from spyrl_server.corpus.references import References
 from spyrl_server.corpus.types import Document
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 SCENES = "spyrl:scenes"
 COLOURS = {
@@ -80,9 +78,7 @@ def _place(quarter: int, random: Random) -> tuple[int, int, int]:
     return x, y, random.randint(34, 46)
 
 
-def _drawn(shapes: list[_Shape]) -> "Image":
-    from PIL import Image, ImageDraw
-
+def _drawn(shapes: list[_Shape]) -> Image.Image:
     pen = ImageDraw.Draw(image := Image.new("RGB", (_SIDE, _SIDE), "white"))
     for each in shapes:
         (x, y, r), colour = each.place, COLOURS[each.colour]

@@ -48,7 +48,7 @@ class FirstHolders:
                 self._slots["number"][self._places(taken["key"])] = taken["number"]
         places, lowest = self._places(keys), self._slots["number"]
         np.minimum.at(lowest, places, numbers)
-        return lowest[places]
+        return np.asarray(lowest[places])
 
     def _places(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
         """Each key's slot: the first from its own on that is free or has that key."""

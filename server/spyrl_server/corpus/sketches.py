@@ -9,7 +9,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +29,7 @@ _FIRST, _SECOND = _random.integers(2**64, size=2, dtype=np.uint64) | 1
 _SHUFFLES = _random.integers(2**32, size=_BANDS * _HASHES_A_BAND, dtype=np.uint32) | 1
 _WEIGHTS = _random.integers(2**63, size=(_BANDS, _HASHES_A_BAND), dtype=np.uint64)
 
-Samples: TypeAlias = NDArray[np.uint32]
+type Samples = NDArray[np.uint32]
 """A row for each text. One with too few runs to fill its row repeats its last hash."""
 
 
@@ -44,7 +43,7 @@ class Sketches:
     """Numbers of which like texts share at least one, and unlike texts seldom any."""
     samples: Samples
 
-    def of(self, rows: list[int]) -> "Sketches":
+    def of(self, rows: list[int]) -> Sketches:
         return Sketches(self.letters[rows], self.bands[rows], self.samples[rows])
 
 
@@ -118,8 +117,7 @@ def _fill(sample: Samples, hashes: NDArray[np.uint32]) -> None:
 def _bands(samples: Samples) -> NDArray[np.uint64]:
     columns = samples.T.copy()
     least = np.stack([(columns * shuffle).min(axis=0) for shuffle in _SHUFFLES], axis=1)
-    bands: NDArray[np.uint64] = (least.reshape(-1, *_WEIGHTS.shape) * _WEIGHTS).sum(axis=2)
-    return bands
+    return np.asarray((least.reshape(-1, *_WEIGHTS.shape) * _WEIGHTS).sum(axis=2), np.uint64)
 
 
 def _letters(text: str) -> bytes:

@@ -26,7 +26,7 @@ class Excerpt(BaseModel):
     text: str
 
     @classmethod
-    def of(cls, document: DocumentRecord) -> "Excerpt":
+    def of(cls, document: DocumentRecord) -> Excerpt:
         text = document.text
         if len(text) > _START + _END:
             text = f"{text[:_START]} [...] {text[-_END:]}"

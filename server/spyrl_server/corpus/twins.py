@@ -103,7 +103,7 @@ class Twins:
         for piece in pieces(len(rows)):
             at = rows[piece], columns[piece]
             apart[at] = distances(samples[numbers[rows[piece]]], samples[like[at]])
-        [rows] = (apart.min(axis=1) <= _FURTHEST).nonzero()
+        rows = np.flatnonzero(apart.min(axis=1) <= _FURTHEST)
         at = rows, apart[rows].argmin(axis=1)
         twins = zip(like[at].tolist(), apart[at].tolist(), strict=True)
         return dict(zip(numbers[rows].tolist(), twins, strict=True))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import Any
 
 from spyrl_server.config.schema import DataConfig
 from spyrl_server.config.templates import Row
@@ -97,7 +97,7 @@ class Document:
         return int.from_bytes(self.digest[:8]) < data.held_out * 2**64
 
 
-Item: TypeAlias = Document | Rejection
+type Item = Document | Rejection
 
 
 def item_of(text: str, source: str, **details: Any) -> Item:

@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing import current_process
 from threading import main_thread
-from typing import Any, TypeVar, cast
+from typing import Any, cast
+lazy import resource
+
+lazy from loky import ProcessPoolExecutor, cpu_count, get_reusable_executor
 
 from spyrl_server.corpus.formats import failure
 from spyrl_server.corpus.limits import MIB, WORKER_BYTES
 from spyrl_server.corpus.types import Document, Item, Rejection
-
-T = TypeVar("T")
 
 _AHEAD_FOR_A_CORE, _AHEAD_BYTES = 16, 256 * MIB
 """How many items, and how many bytes, may wait behind a job that is not finished."""
@@ -44,13 +45,11 @@ class Job:
 def cores() -> int:
     """The number of cores that this process may use, within a container's quota too."""
     with suppress(RuntimeError):  # loky cannot be imported once the main thread has ended
-        from loky import cpu_count
-
         return int(cpu_count())
     return 1
 
 
-def finished(items: Iterable[T | Job]) -> Iterator[T | Item]:
+def finished[T](items: Iterable[T | Job]) -> Iterator[T | Item]:
     """The same items in the same order, with each job's results in its place."""
     waiting: deque[tuple[T | Job, list[Future[Any]]]] = deque()
     held = 0
@@ -76,7 +75,7 @@ def finished(items: Iterable[T | Job]) -> Iterator[T | Item]:
                 future.cancel()
 
 
-def begun(work: Callable[[], T]) -> Callable[[], T]:
+def begun[T](work: Callable[[], T]) -> Callable[[], T]:
     """Begin some work on another core, if there is one. The function returned gives its result."""
     return partial(_result, work, _start(work)) if cores() > 1 else work
 
@@ -104,8 +103,6 @@ def _pool() -> Executor | None:
     """Python lets neither a daemon start processes, nor a thread that outlives the main one."""
     if not current_process().daemon and main_thread().is_alive():
         with suppress(RuntimeError):  # the main thread has ended just now
-            from loky import get_reusable_executor
-
             pool = get_reusable_executor(
                 cores(), timeout=_IDLE_SECONDS, initializer=_confine, env=_ONE_THREAD
             )
@@ -113,11 +110,11 @@ def _pool() -> Executor | None:
     return None
 
 
-def _results(item: T | Job, futures: list[Future[Any]]) -> Iterable[T | Item]:
+def _results[T](item: T | Job, futures: list[Future[Any]]) -> Iterable[T | Item]:
     if not isinstance(item, Job):
         return [item]
     try:
-        return list(item.join(*map(_result, item.parts, futures)))
+        return list(item.join(*map(_result, item.parts, futures, strict=True)))
     except BrokenExecutor:
         return [Rejection(item.source, _CRASHED)]
     except Exception as error:  # each format's library has many of its own
@@ -129,8 +126,6 @@ def _result(part: Callable[[], Any], future: Future[Any]) -> Any:
     try:
         return future.result()
     except BrokenExecutor:
-        from loky import ProcessPoolExecutor
-
         with ProcessPoolExecutor(1, initializer=_confine, env=_ONE_THREAD) as alone:
             return alone.submit(part).result()
 
@@ -138,6 +133,4 @@ def _result(part: Callable[[], Any], future: Future[Any]) -> Any:
 def _confine() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
     with suppress(ImportError, ValueError):  # the system has no such limit, or has a lower one
-        import resource
-
         resource.setrlimit(resource.RLIMIT_DATA, (WORKER_BYTES, WORKER_BYTES))

@@ -1,13 +1,13 @@
 """What a model does in a game, as the very tokens that were sampled."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
 from spyrl_server.episode.prefixes import Tokens
 
-Shared: TypeAlias = Annotated[
+type Shared = Annotated[
     Tokens,
     PlainValidator(lambda index, info: info.context[index]),
     PlainSerializer(lambda sequence, info: info.context[sequence], return_type=int),
@@ -37,7 +37,7 @@ class Reply:
     def sequences(self) -> tuple[Tokens, ...]:
         return (self.sequence,)
 
-    def first(self, count: int) -> "Reply":
+    def first(self, count: int) -> Reply:
         """The reply as it would be had sampling stopped after `count` tokens."""
         return Reply(self.prompt + self.tokens[:count], self.logprobs[:count], self.version)
 
@@ -61,4 +61,4 @@ class Selection:
     version: int
 
 
-Action: TypeAlias = Reply | Selection
+type Action = Reply | Selection

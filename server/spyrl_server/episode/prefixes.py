@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
-Tokens: TypeAlias = tuple[int, ...]
+type Tokens = tuple[int, ...]
 
 
 @dataclass(frozen=True)

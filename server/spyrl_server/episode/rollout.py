@@ -73,7 +73,7 @@ class Rollout:
         return to_json(stored, context={sequence: index for index, sequence in enumerate(tree)})
 
     @classmethod
-    def decode(cls, line: bytes | str) -> "Rollout":
+    def decode(cls, line: bytes | str) -> Rollout:
         values = from_json(line)
         rollout = _from_format_1(values["rollout"]) if values["format"] == 1 else values["rollout"]
         branches = (Branch(branch["shared"], tuple(branch["rest"])) for branch in values["tree"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from spyrl_server.episode.actions import Action
 from spyrl_server.episode.prefixes import Tokens
@@ -41,7 +40,7 @@ class SelectionExample:
     """Its weight in the loss, where a sampled token weighs 1."""
 
 
-TrainingItem: TypeAlias = Experience | SelectionExample
+type TrainingItem = Experience | SelectionExample
 
 
 def experiences_of(samples: Sequence[Sample], advantages: Sequence[float]) -> list[Experience]:

@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from spyrl_server.evaluation.marks import Mark
 from spyrl_server.evaluation.numerals import ambiguous_among
 from spyrl_server.progress import log
+lazy from spyrl_server.evaluation.deadlines import results_within
+lazy from spyrl_server.evaluation.equality import any_readable, are_equal, mark_of
 
 SOLVE = r"Solve this step by step, and put the final answer inside \boxed{}."
 DEADLINE_SECONDS = 5.0
@@ -16,10 +18,6 @@ def marks_of(
     answers: Sequence[Sequence[str]], outputs: Sequence[str], seconds: float = DEADLINE_SECONDS
 ) -> list[Mark]:
     """The mark of each output. Any one of its answers is right, be it bare or a worked solution."""
-    # SymPy is slow to import, and most commands compare no answers.
-    from spyrl_server.evaluation.deadlines import results_within
-    from spyrl_server.evaluation.equality import mark_of
-
     calls = [partial(mark_of, *pair) for pair in zip(answers, outputs, strict=True)]
     return [mark or Mark.TIMED_OUT for mark in results_within(seconds, calls)]
 
@@ -43,9 +41,6 @@ def same_answer(first: str, second: str) -> bool:
 
 def flaws_in(answers: Sequence[Sequence[str]]) -> list[str | None]:
     """For each item of a benchmark, why its gold answers cannot be scored, or None if they can."""
-    from spyrl_server.evaluation.deadlines import results_within
-    from spyrl_server.evaluation.equality import any_readable
-
     readable = results_within(DEADLINE_SECONDS, [partial(any_readable, each) for each in answers])
     doubts = ambiguous_among([gold for golds in answers for gold in golds])
     flaws = []
@@ -57,7 +52,4 @@ def flaws_in(answers: Sequence[Sequence[str]]) -> list[str | None]:
 
 @lru_cache(maxsize=4096)
 def _same_answer(first: str, second: str) -> bool:
-    from spyrl_server.evaluation.deadlines import results_within
-    from spyrl_server.evaluation.equality import are_equal
-
     return bool(results_within(DEADLINE_SECONDS, [partial(are_equal, first, second)])[0])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
-from typing import TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -42,15 +41,12 @@ class Played:
     outputs: Sequence[str]
 
 
-Games: TypeAlias = Sequence[Played]
-CheckResult: TypeAlias = tuple[bool, str]
+type Games = Sequence[Played]
+type CheckResult = tuple[bool, str]
 """Whether a check has fired, and its figures in words."""
 
 
-G = TypeVar("G", bound=Played)
-
-
-def audit(
+def audit[G: Played](
     checks: Mapping[str, Callable[[Sequence[G], Sequence[G]], CheckResult]],
     first: Sequence[G],
     latest: Sequence[G],

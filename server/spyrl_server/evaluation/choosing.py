@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from spyrl_server.config.settings import Settings
 from spyrl_server.config.task import Task
@@ -33,9 +32,7 @@ from spyrl_server.evaluation.scorers import (
 from spyrl_server.evaluation.user_score import score_function_of
 from spyrl_server.measures.overlap import SCORES
 from spyrl_server.progress import log
-
-if TYPE_CHECKING:
-    from spyrl_server.store.documents import Documents
+lazy from spyrl_server.store.documents import Documents
 
 UNSCORED = "nothing"
 """Pictures that have no references. Neither the default score nor a judge is shown a picture."""
@@ -55,7 +52,7 @@ class HeldOutPlan:
 
 def plan_for(
     settings: Settings,
-    documents: "Documents",
+    documents: Documents,
     cut: Callable[[str], str],
     own_problems: Callable[[int], Sequence[Problem]] = lambda _: (),
 ) -> HeldOutPlan:

@@ -14,12 +14,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
-
-T = TypeVar("T")
 
 _MOST_WORKERS = 8
 _CALLS_PER_WORKER = 64
@@ -45,7 +42,7 @@ _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
 
 
-def results_within(seconds: float, calls: Sequence[Callable[[], T]]) -> list[T | None]:
+def results_within[T](seconds: float, calls: Sequence[Callable[[], T]]) -> list[T | None]:
     """The result of each call, or None for one that ran out of time, memory or stack.
 
     The deadline counts processor time, so a busy machine gives the same results as an idle one.
@@ -55,7 +52,7 @@ def results_within(seconds: float, calls: Sequence[Callable[[], T]]) -> list[T |
         return list(threads.map(partial(_result_within, seconds), calls))
 
 
-def _result_within(seconds: float, call: Callable[[], T]) -> T | None:
+def _result_within[T](seconds: float, call: Callable[[], T]) -> T | None:
     with _pool.turns:
         worker = _live_worker()
         try:
@@ -96,7 +93,7 @@ def _exit_with(parent: int) -> None:
     os._exit(0)
 
 
-def _call_or_die(seconds: float, call: Callable[[], T]) -> T:
+def _call_or_die[T](seconds: float, call: Callable[[], T]) -> T:
     # With no handler the kernel ends the process, even inside one endless multiplication in C.
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, stdev
 
 from pydantic import BaseModel
+lazy from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
 
@@ -30,8 +31,6 @@ class Estimate(BaseModel, frozen=True):
 
 def mean_of(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """Student's interval. The values must be independent: one a game, not one a vote."""
-    from scipy.special import stdtrit
-
     mean, count = fmean(values), len(values)
     if count < 2:
         return Estimate(mean=mean, low=None, high=None)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,8 +10,6 @@ from spyrl_server.errors import UserError
 from spyrl_server.evaluation.changes import Change, change_of, is_harm
 from spyrl_server.evaluation.evaluation import FORMAT, Evaluation, HeldOutOutput, Pair
 from spyrl_server.files import check_format, write_atomically
-
-T = TypeVar("T", bound=BaseModel)
 
 _NAME = re.compile(r"step-(\d{6,})\.(jsonl?)")
 
@@ -85,7 +82,7 @@ class HeldOut(Series):
         self.confirmation.rewind(step)
 
 
-def _read(kind: type[T], path: Path) -> list[T]:
+def _read[T: BaseModel](kind: type[T], path: Path) -> list[T]:
     try:
         return [kind.model_validate_json(line) for line in path.read_bytes().splitlines()]
     except FileNotFoundError:

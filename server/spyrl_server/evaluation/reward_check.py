@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from pydantic import BaseModel
+lazy from scipy.stats import spearmanr
 
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.turns import Episode
@@ -107,6 +108,4 @@ def checks_of(
 
 def _spearman(first: Sequence[float], second: Sequence[float]) -> float:
     """It is 0 if either side ranks nothing."""
-    from scipy.stats import spearmanr
-
     return float(spearmanr(first, second)[0]) if len(set(first)) > 1 < len(set(second)) else 0.0

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import regex
 from rapidfuzz.distance import LCSseq
+lazy from nltk.stem.porter import PorterStemmer
+lazy from rouge_score.tokenize import tokenize
 
 from spyrl_server.measures.overlap import words
 
@@ -87,8 +89,6 @@ def _tokens(text: str, english: bool) -> list[str]:
     rouge-score splits a word at any letter but a-z. That is kept only for English, so that its
     scores can be set beside published ones, and even there a word in another script counts.
     """
-    from rouge_score.tokenize import tokenize
-
     tokens: list[str] = []
     for piece in _OTHER_SCRIPT.split(text) if english else words(text):
         is_whole = _OTHER_SCRIPT.fullmatch(piece) if english else not piece.isascii()
@@ -98,6 +98,4 @@ def _tokens(text: str, english: bool) -> list[str]:
 
 @cache
 def _stemmer() -> SimpleNamespace:
-    from nltk.stem.porter import PorterStemmer
-
     return SimpleNamespace(stem=lru_cache(2**16)(PorterStemmer().stem))

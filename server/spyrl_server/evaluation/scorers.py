@@ -5,7 +5,6 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import TypeAlias
 
 from pydantic import BaseModel
 
@@ -24,7 +23,7 @@ CODE = "code"
 OBJECTS, TRUE_OBJECTS, FALSE_OBJECTS = "objects", "true objects", "false objects"
 OPENING, ANOTHER = "the document's opening", "another document's output"
 
-Scorer: TypeAlias = Callable[[Sequence[Answer]], Awaitable[list[Grade]]]
+type Scorer = Callable[[Sequence[Answer]], Awaitable[list[Grade]]]
 """One that was made with references takes an answer for each of their documents, in order."""
 
 _GRADED_AT_ONCE = 16
@@ -52,7 +51,7 @@ def by_accuracy(references: Sequence[Sequence[str]]) -> Scorer:
 
 def by_prediction(references: Sequence[Sequence[str]]) -> Scorer:
     async def score(answers: Sequence[Answer]) -> list[Grade]:
-        marks = map(prediction_mark, references, (each.output for each in answers))
+        marks = map(prediction_mark, references, (each.output for each in answers), strict=True)
         return [Grade(score=mark.score, parts={}) for mark in marks]
 
     return score

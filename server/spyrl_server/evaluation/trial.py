@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from typing import TypeAlias
 
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.sampling.sampler import Sampler
 from spyrl_server.sampling.turn_sampler import TurnSampler
 
-StartingSampler: TypeAlias = Callable[[], AbstractAsyncContextManager[Sampler]]
+type StartingSampler = Callable[[], AbstractAsyncContextManager[Sampler]]
 """Lends a sampler that plays `STARTING_ROLE` with the starting model."""
 
 STARTING_ROLE = "starting model"

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import harmonic_mean
-from typing import TypeAlias
 from unicodedata import normalize
 
 import regex
@@ -16,7 +15,7 @@ _WORD = regex.compile(rf"[\p{{N}}{_LETTER}][\p{{N}}\p{{M}}{_LETTER}]*|{_CHARACTE
 _CONTENT_WORD = regex.compile(rf"{_LETTER}[\p{{M}}{_LETTER}]{{3,}}|{_CHARACTER}", regex.VERSION1)
 _COPIED_PHRASE = 4
 
-Measure: TypeAlias = Callable[[str, str], float]
+type Measure = Callable[[str, str], float]
 """A function that gives a number for a source and an output."""
 
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy.exc import OperationalError
 
@@ -26,8 +25,6 @@ from spyrl_server.store.games import Opening, Result
 from spyrl_server.store.policy_log import Published
 from spyrl_server.store.transcripts import HasOwnTables, store_transcript
 from spyrl_server.urls import struck_out
-
-T = TypeVar("T")
 
 _RETRY_SECONDS = 1.0
 _LONGEST_UPDATE_SECONDS = 900
@@ -210,7 +207,7 @@ class Orchestrator:
             await until_available(self._store.games.fail, opening.id, struck_out(str(error)))
         self._work.notify()
 
-    async def with_sampler(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def with_sampler[T](self, work: Callable[[], Awaitable[T]]) -> T:
         """Do the work once the sampler holds the latest policy."""
         while True:
             listening = self.changed.listen()

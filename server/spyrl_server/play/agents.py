@@ -35,12 +35,12 @@ class Agents:
         self._groups: list[list[Turn]] = []
         self._agents = {role.name: Agent(role.name, self, context) for role in roles}
 
-    def __getitem__(self, role: str) -> "Agent":
+    def __getitem__(self, role: str) -> Agent:
         if role not in self._agents:
             raise UserError(f"the method has no role {role}: it has {', '.join(self._agents)}")
         return self._agents[role]
 
-    def __iter__(self) -> Iterator["Agent"]:
+    def __iter__(self) -> Iterator[Agent]:
         return iter(self._agents.values())
 
     @property

@@ -6,9 +6,8 @@ No list of models stays true for long, so a server's own refusals decide what it
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
-Forms: TypeAlias = Mapping[str, int]
+type Forms = Mapping[str, int]
 """For each option in a request, which of its spellings was sent."""
 
 _NAMED_BY = {

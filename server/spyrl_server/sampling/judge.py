@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from spyrl_server.config.schema import JudgeConfig
 from spyrl_server.sampling.chat import Chat, ChatError
@@ -22,7 +22,7 @@ DIMENSIONS = {
 """The five dimensions on which the paper compares two outputs."""
 WIN, TIE, LOSS = 1.0, 0.5, 0.0
 
-Preferences: TypeAlias = dict[str, float]
+type Preferences = dict[str, float]
 """The outcome on each dimension: WIN, TIE or LOSS."""
 
 _FOR_THE_FIRST = {"1": 1, "tie": 0, "2": -1}

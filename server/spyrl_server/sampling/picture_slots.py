@@ -7,6 +7,8 @@ placeholder id, so in ours each slot has a negative id that is made of the pictu
 from dataclasses import dataclass
 from typing import Any
 
+lazy from transformers import AutoProcessor
+
 from spyrl_server.config.schema import ModelConfig
 from spyrl_server.config.starting_model import cannot_fetch
 from spyrl_server.corpus.pictures import blank
@@ -37,7 +39,7 @@ class PictureSlots:
     placeholder: int
 
     @classmethod
-    def of(cls, processor: Any, before: str, placeholder: int, size: int) -> "PictureSlots":
+    def of(cls, processor: Any, before: str, placeholder: int, size: int) -> PictureSlots:
         """`before` is a prompt as far as its picture."""
         short = tuple(processor.tokenizer.encode(before, add_special_tokens=False))
         made = processor(text=[before], images=[[blank(size)]], add_special_tokens=False)
@@ -68,8 +70,6 @@ class PictureSlots:
 
 def processor_of(model: ModelConfig) -> Any:
     """It takes each picture whole, and not as many tiles."""
-    from transformers import AutoProcessor
-
     try:
         processor = AutoProcessor.from_pretrained(model.location, revision=model.revision)
     except ImportError as error:

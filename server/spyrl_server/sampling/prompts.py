@@ -51,7 +51,7 @@ class Prompter:
         self.quote = lru_cache(maxsize=1024)(self._quoted)
         """Gives an output as another's prompt shows it: quoted, and of bounded length."""
 
-    def about(self, row: Row) -> "Prompter":
+    def about(self, row: Row) -> Prompter:
         """The prompter for one document, with that document's row in its prompts."""
         if (task := self.task.about(row)) is self.task:
             return self

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from tokenizers import Tokenizer
+lazy from transformers import AutoTokenizer, GenerationConfig
 
 from spyrl_server.config.schema import ModelConfig
 from spyrl_server.config.starting_model import base_of, cannot_fetch, layout_of, longest_context
@@ -24,8 +25,6 @@ _LONGEST_TOKEN = 32
 
 def load_tokenizer(model: ModelConfig) -> Any:
     """The tokenizer of transformers, with a chat template even if the model has none."""
-    from transformers import AutoTokenizer
-
     try:
         tokenizer: Any = AutoTokenizer.from_pretrained(model.location, revision=model.revision)
     except (OSError, ValueError) as error:
@@ -38,8 +37,6 @@ class ChatTokenizer:
     """A model's tokenizer, with its chat template and the tokens that end a reply."""
 
     def __init__(self, model: ModelConfig | str) -> None:
-        from transformers import GenerationConfig
-
         model = ModelConfig(name=model) if isinstance(model, str) else model
         self._model = model = base_of(model) or model
         self._layout, self._chat = layout_of(model), load_tokenizer(model)

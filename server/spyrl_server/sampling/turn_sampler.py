@@ -4,7 +4,6 @@ import asyncio
 from bisect import bisect_left
 from collections.abc import Hashable, Mapping, Sequence
 from random import Random
-from typing import TypeVar
 
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
@@ -19,7 +18,6 @@ from spyrl_server.sampling.replies import (
 )
 from spyrl_server.sampling.sampler import Odds, Sampler, SamplingRequest, TokenPrompt
 
-K = TypeVar("K", bound=Hashable)
 """It tells a game's turns apart, and each turn's seed follows from it."""
 
 
@@ -53,7 +51,7 @@ class TurnSampler:
         prompt = self.prompter.plain(await self.document(document))
         return (await self.write(role, {1: prompt}, think=self._rules.think))[1]
 
-    async def write(
+    async def write[K: Hashable](
         self, role: str, prompts: Mapping[K, Tokens], *, think: bool, max_tokens: int | None = None
     ) -> dict[K, Turn]:
         """Write a reply to each prompt, with a public part of up to `max_tokens` tokens.
@@ -88,7 +86,7 @@ class TurnSampler:
             turns[key] = Turn(role, *written, ran_out=ran_out, actions=replies)
         return turns
 
-    async def sample(
+    async def sample[K: Hashable](
         self, role: str, purpose: str, wanted: Mapping[K, tuple[Tokens, int]]
     ) -> dict[K, Reply]:
         """Continue each prompt by up to its own number of tokens."""
@@ -101,7 +99,7 @@ class TurnSampler:
         replies = await self._sampler.generate(self._request(role), prompts, self.temperature)
         return dict(zip(wanted, replies, strict=True))
 
-    async def draw_tokens(
+    async def draw_tokens[K: Hashable](
         self, role: str, purpose: str, prompts: Mapping[K, Tokens], allowed: Tokens
     ) -> dict[K, tuple[Reply, list[float]]]:
         """Draw one of the allowed tokens after each prompt, and give their log-probabilities."""

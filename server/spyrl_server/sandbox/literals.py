@@ -51,5 +51,5 @@ def _reading(text: str, expected: str) -> Iterator[None]:
         raise ProgramError(f"it has over {_LONGEST_SOURCE:,} characters")
     try:
         yield
-    except (SyntaxError, ValueError, TypeError, ArithmeticError, MemoryError, RecursionError):
+    except SyntaxError, ValueError, TypeError, ArithmeticError, MemoryError, RecursionError:
         raise ProgramError(f"{text[:40]!r} is not {expected}") from None

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     URL,
@@ -35,12 +35,13 @@ from tenacity import (
     retry_if_exception_type,
     wait_fixed,
 )
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.util import CommandError
 
 from spyrl_server.errors import UserError, first_line
 from spyrl_server.files import shipped
 from spyrl_server.progress import log
-
-T = TypeVar("T")
 
 _MIGRATION_LOCK = 0x737079
 # libpq gives no code for a failure to connect, only its message.
@@ -118,14 +119,14 @@ def is_damage(error: BaseException) -> bool:
     )
 
 
-def in_pieces(values: Iterable[T]) -> Iterator[list[T]]:
+def in_pieces[T](values: Iterable[T]) -> Iterator[list[T]]:
     """Lists for `IN (...)`: a statement takes only so many parameters."""
     rest = iter(values)
     while piece := list(islice(rest, 10_000)):
         yield piece
 
 
-async def until_available(work: Callable[..., T], *arguments: object) -> T:
+async def until_available[T](work: Callable[..., T], *arguments: object) -> T:
     """Do it in a thread, and again for as long as the database is away. It must be repeatable."""
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(OperationalError), wait=wait_fixed(1), before_sleep=_say_why
@@ -158,10 +159,6 @@ def wait_for(engine: Engine) -> None:
 
 def migrate(engine: Engine) -> None:
     """Bring the schema up to date, in one transaction."""
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
     config = Config()
     config.set_main_option("script_location", str(shipped("migrations")).replace("%", "%%"))
     try:

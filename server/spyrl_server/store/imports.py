@@ -95,7 +95,7 @@ class Imports:
             for table in (reference_texts, document_rows, documents, imports, rejections):
                 rows.run(rows.delete(table))
 
-    def _sketched(self, batches: Iterator["_Batch"]) -> Iterator["_Batch"]:
+    def _sketched(self, batches: Iterator[_Batch]) -> Iterator[_Batch]:
         """In a large import, other cores sketch the next batches while one is being stored."""
         waiting: deque[_Batch] = deque()
         for batch in batches:
@@ -106,7 +106,7 @@ class Imports:
                 yield waiting.popleft()
         yield from waiting
 
-    def _add(self, rows: Rows, batch: "_Batch", first: int, total: Imported) -> None:
+    def _add(self, rows: Rows, batch: _Batch, first: int, total: Imported) -> None:
         """`first` is the number of the first document that this import has added."""
         # A file that is read again replaces its reasons. Each upload's are kept.
         read_again = [source for source in batch.begun if not source.is_upload]

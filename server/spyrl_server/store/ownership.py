@@ -64,7 +64,7 @@ def _sign_of_a_copy(rows: Rows, folder: RunFolder, *, alone: bool) -> str | None
 def _is_another_folder_of_the_run(path: Path, folder: RunFolder) -> bool:
     try:
         return RunFolder(path).run_id == folder.run_id and not path.samefile(folder.path)
-    except (OSError, ValueError, KeyError, UserError):  # what is there is no folder of this run
+    except OSError, ValueError, KeyError, UserError:  # what is there is no folder of this run
         return False
 
 

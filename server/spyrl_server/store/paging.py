@@ -1,14 +1,12 @@
 """Cursor paging: a cursor is the key of the last item that was returned."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, RowMapping, Select
 
 from spyrl_server.records import Page
 from spyrl_server.store.database import Rows
-
-T = TypeVar("T")
 
 
 def page_of(
@@ -28,7 +26,7 @@ def page_of(
     return found[:limit], found[limit - 1][key] if len(found) > limit else None
 
 
-def every(page_after: Callable[[int], Page[T]]) -> Iterator[T]:
+def every[T](page_after: Callable[[int], Page[T]]) -> Iterator[T]:
     cursor: int | None = 0
     while cursor is not None:
         page = page_after(cursor)

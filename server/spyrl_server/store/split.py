@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeAlias
 
 from spyrl_server.config.schema import DataConfig
 from spyrl_server.corpus.sketches import Sketches, sketches_of
@@ -14,7 +13,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.store.database import Database, Rows
 from spyrl_server.store.tables import documents
 
-Sketching: TypeAlias = Callable[[], Sketches]
+type Sketching = Callable[[], Sketches]
 """Gives the sketches of a batch of documents, and waits for them if it must."""
 
 

@@ -8,6 +8,8 @@ from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.schema import Config
 from spyrl_server.episode.roles import Role
 from spyrl_server.errors import UserError
+lazy from spyrl_trainer.model.adapters import trained_parameters
+lazy from spyrl_trainer.model.policy_model import pick_device, pick_dtype
 
 _CHECKPOINT_BYTES = 12
 """The bytes that a trained parameter takes: its master and two moments."""
@@ -15,9 +17,6 @@ _CHECKPOINT_BYTES = 12
 
 def weights_bytes(config: Config, roles: Sequence[Role]) -> int:
     """The peak size of the kept checkpoints, the best, one being written, and published weights."""
-    from spyrl_trainer.model.adapters import trained_parameters
-    from spyrl_trainer.model.policy_model import pick_device, pick_dtype
-
     checkpoints = config.run.keep_checkpoints + bool(config.eval.documents) + 1
     published = pick_dtype(config.model.dtype, pick_device()).itemsize
     return trained_parameters(config.model, roles) * (

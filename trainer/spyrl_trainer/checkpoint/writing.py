@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeAlias
 
 import psutil
 
-Writing: TypeAlias = Future[None]
+type Writing = Future[None]
 """It is done when the files are whole."""
 
 _SPARE_BYTES = 2**32

@@ -1,6 +1,6 @@
 """The `spyrl` command. It parses, calls the Python API, and prints.
 
-Each command imports what it needs, so that `--help` is instant.
+Its imports are lazy, so that `--help` is instant.
 """
 
 import errno
@@ -16,6 +16,22 @@ from typing import Annotated, Any, Literal
 import typer
 
 import spyrl
+lazy from spyrl_server.config.settings import load_settings
+lazy from spyrl_server.errors import StoppedError, UserError, first_cause
+lazy from spyrl_server.progress import log
+lazy from spyrl_server.urls import struck_out
+lazy from spyrl_trainer.cli import starting
+lazy from spyrl_trainer.cli.comparisons import print_comparison
+lazy from spyrl_trainer.cli.findings import print_findings
+lazy from spyrl_trainer.cli.inspection import inspect_and_print
+lazy from spyrl_trainer.cli.reports import is_stdout, write_report
+lazy from spyrl_trainer.cli.scoreboard import print_result
+lazy from spyrl_trainer.cli.signals import interrupt_on_signals
+lazy from spyrl_trainer.cli.stack import migrate, supervise_trainer, telling_the_trainer
+lazy from spyrl_trainer.cli.training import train_and_print
+lazy from spyrl_trainer.cli.trusting import ask_to_trust
+lazy from spyrl_trainer.launch import programs, serving
+lazy from spyrl_trainer.launch.reading import operator_link
 
 MISTAKE, STOPPED = 2, 3
 """Exit statuses: after a user's mistake, and when the run has stopped itself."""
@@ -46,25 +62,18 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path()) -> None:
     """Write a commented config, task and degradation to start from."""
-    from spyrl_trainer.cli import starting
-
     starting.init(folder)
 
 
 @app.command()
 def inspect(config: ConfigName, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Read the documents, and print counts, rejections and one game's prompts."""
-    from spyrl_server.config.settings import load_settings
-    from spyrl_trainer.cli.inspection import inspect_and_print
-
     inspect_and_print(load_settings(config, overrides or []), as_json=as_json)
 
 
 @app.command()
 def run(config: ConfigName, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Play and train on this machine. The same command resumes."""
-    from spyrl_trainer.cli.training import train_and_print
-
     train_and_print(spyrl.run, config, overrides or [], as_json=as_json)
 
 
@@ -77,9 +86,6 @@ def serve(config: ConfigName, overrides: Overrides = None) -> None:
 @app.command()
 def train(config: ConfigName, overrides: Overrides = None, as_json: AsJson = False) -> None:
     """Run the trainer by itself, against a game server. DeepSpeed's launcher can start it."""
-    from spyrl_trainer.cli.training import train_and_print
-    from spyrl_trainer.launch import programs
-
     train_and_print(programs.train, config, overrides or [], as_json=as_json)
 
 
@@ -94,8 +100,6 @@ def probe(
     as_json: AsJson = False,
 ) -> None:
     """Play without training, and say whether this game is worth training on."""
-    from spyrl_trainer.cli.findings import print_findings
-
     findings = spyrl.probe(config, overrides or [], games=games, masks=mask or [])
     if as_json:
         print(findings.model_dump_json())
@@ -142,8 +146,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or a file of outputs, on a benchmark."""
-    from spyrl_trainer.cli.scoreboard import print_result
-
     result = spyrl.evaluate(
         benchmark,
         data,
@@ -203,8 +205,6 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a run's curves, scores, audits and examples as one HTML file, and print its path."""
-    from spyrl_trainer.cli.reports import is_stdout, write_report
-
     path = write_report(spyrl.open(run, overrides or []), output)
     if not is_stdout(path):
         print(json.dumps({"path": str(path)}) if as_json else path)
@@ -220,8 +220,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Set runs side by side on the same held-out work, with their seeds pooled."""
-    from spyrl_trainer.cli.comparisons import print_comparison
-
     comparison = spyrl.compare(runs, checkpoint=checkpoint, html=html)
     if as_json:
         print(comparison.model_dump_json())
@@ -286,8 +284,6 @@ def games(
 @app.command()
 def link(run: RunName, overrides: Overrides = None) -> None:
     """Print the operator's link to a run's server, token included."""
-    from spyrl_trainer.launch.reading import operator_link
-
     print(operator_link(run, overrides or []))
 
 
@@ -297,8 +293,6 @@ def trust(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Show the Python that came with a run or a task file, and allow it to run."""
-    from spyrl_trainer.cli.trusting import ask_to_trust
-
     ask_to_trust(name, agreed=yes)
 
 
@@ -309,9 +303,6 @@ def vllm_config(
     gpus: Annotated[int, typer.Option(min=1, help="How many GPUs vLLM has.")] = 1,
 ) -> None:
     """Print the options that vLLM needs for a run, as a file for `vllm serve --config`."""
-    from spyrl_server.config.settings import load_settings
-    from spyrl_trainer.launch import programs, serving
-
     method, _ = programs.begin(load_settings(config, overrides or []))
     print(serving.vllm_config(method, gpus), end="")
 
@@ -322,15 +313,11 @@ app.add_typer(services, name="stack", hidden=True, help="The services of docker-
 
 @services.command("migrate")
 def stack_migrate(vllm_file: Path) -> None:
-    from spyrl_trainer.cli.stack import migrate
-
     migrate(*_stack_settings(), vllm_file)
 
 
 @services.command("server")
 def stack_server() -> None:
-    from spyrl_trainer.cli.stack import telling_the_trainer
-
     def serve() -> None:
         with telling_the_trainer(*_stack_settings()):
             _serve(*_stack_settings(), show_token=False)  # Docker keeps what is printed
@@ -340,8 +327,6 @@ def stack_server() -> None:
 
 @services.command("trainer")
 def stack_trainer() -> None:
-    from spyrl_trainer.cli.stack import supervise_trainer
-
     raise typer.Exit(supervise_trainer(*_stack_settings()))
 
 
@@ -362,15 +347,10 @@ class _IntoOurLog(logging.Handler):
     """Libraries' warnings go where ours do: to the console, and to a run's log."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from spyrl_server.progress import log
-
         log.handle(record)
 
 
 def _serve(config: str, overrides: list[str], *, show_token: bool = True) -> None:
-    from spyrl_trainer.cli.signals import interrupt_on_signals
-    from spyrl_trainer.launch import programs
-
     interrupt_on_signals()
     programs.serve(config, overrides, show_token=show_token)
 
@@ -385,9 +365,6 @@ def _status_of(command: Callable[[], object]) -> int:
     try:
         command()
     except Exception as error:
-        from spyrl_server.errors import StoppedError, UserError, first_cause
-        from spyrl_server.urls import struck_out
-
         cause = first_cause(error)
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
             cause = StoppedError(

@@ -9,5 +9,5 @@ def print_comparison(comparison: Comparison) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print(printable(comparison.heading()), end="\n\n")
     for row in rows:
-        print("   ".join(map(str.ljust, row, widths)).rstrip())
+        print("   ".join(map(str.ljust, row, widths, strict=True)).rstrip())
     print("", *comparison.notes, sep="\n")

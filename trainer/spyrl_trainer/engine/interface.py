@@ -1,12 +1,12 @@
 """What the update needs from an engine, and the optimizer that both engines use."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import torch
 from torch import Tensor, nn
 
-Kept: TypeAlias = Literal["weights", "exp_avg", "exp_avg_sq"]
+type Kept = Literal["weights", "exp_avg", "exp_avg_sq"]
 """What is kept for each trained parameter, in fp32: its master, and Adam's two moments."""
 
 

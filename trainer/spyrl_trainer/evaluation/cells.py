@@ -7,13 +7,12 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import TypeAlias
 
 from spyrl_server.corpus.fields import key_in
 from spyrl_server.errors import UserError
 from spyrl_server.text import clean
 
-Fields: TypeAlias = Mapping[str, object]
+type Fields = Mapping[str, object]
 
 _NUMPY_PIECE = re.compile(
     r"""(?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?P<gap>\s+(?=['"]))?"""

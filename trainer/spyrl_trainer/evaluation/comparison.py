@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from statistics import fmean
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -18,10 +18,10 @@ from spyrl_server.evaluation.held_out import HeldOut, Series
 from spyrl_server.evaluation.scorers import JUDGE
 from spyrl_trainer.monitoring.metrics import read_log
 
-Checkpoint: TypeAlias = Literal["best", "last"]
-_Work: TypeAlias = tuple[str, ...]
+type Checkpoint = Literal["best", "last"]
+type _Work = tuple[str, ...]
 """A held-out document and its references. Its number differs from run to run."""
-_Scores: TypeAlias = dict[_Work, float]
+type _Scores = dict[_Work, float]
 
 _LONGEST_SETTING = 60
 _OF_THE_ASKING = ("eval.temperature", "game.max_output_tokens", "game.think", "task.plain")

@@ -29,7 +29,7 @@ class DiskCache:
         except OSError as error:
             raise UserError(f"cannot write to --cache {self._folder}: {error.strerror}") from error
 
-    def within(self, name: str) -> "DiskCache":
+    def within(self, name: str) -> DiskCache:
         """A part of the cache that can be cleared by itself."""
         return DiskCache(self._path(name))
 

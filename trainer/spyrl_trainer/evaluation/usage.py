@@ -32,11 +32,11 @@ class Usage:
     may_shrink: bool = False
     """Whether the output's limit is only our default, which gives way to a smaller context."""
 
-    def limited_to(self, tokens: int) -> "Usage":
+    def limited_to(self, tokens: int) -> Usage:
         """The same usage with another limit on the output."""
         return replace(self, game=self.game.model_copy(update={"max_output_tokens": tokens}))
 
-    def fitted(self, spare: int) -> "Usage":
+    def fitted(self, spare: int) -> Usage:
         """The usage for a context that has `spare` tokens left over, or lacks them if negative.
 
         The output gives way until it has half of what the input and the output share.
@@ -47,7 +47,7 @@ class Usage:
             return self
         return self.limited_to(min(limit, max(limit + spare, half)))
 
-    def tries(self) -> list["Usage"]:
+    def tries(self) -> list[Usage]:
         """The usages to try in turn on a local model, until an output does not run out.
 
         A batch reserves memory for the whole limit, so a short first try is many times as fast.

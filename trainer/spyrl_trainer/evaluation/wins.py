@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from pydantic import BaseModel
+lazy from scipy.stats import linregress, t
 
 from spyrl_server.evaluation.estimates import CONFIDENCE, Estimate, share_of
 from spyrl_server.measures.overlap import words
@@ -36,8 +37,6 @@ def win_rate(outcomes: Sequence[float], pairs: Sequence[tuple[str, str]]) -> Win
 
 def _at_equal_length(outcomes: Sequence[float], gaps: Sequence[float]) -> Estimate | None:
     """The intercept of the outcome's regression on the relative difference in length."""
-    from scipy.stats import linregress, t
-
     if not any(gaps):
         return share_of(outcomes)
     # Where one side is always the longer, equal length is beyond the data.

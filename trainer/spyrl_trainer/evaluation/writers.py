@@ -22,6 +22,7 @@ from spyrl_trainer.evaluation.disk_cache import DiskCache, cache_folder
 from spyrl_trainer.evaluation.questions import Output, Question
 from spyrl_trainer.evaluation.usage import Usage, is_url
 from spyrl_trainer.inference.torch_thread import TorchThread
+lazy from spyrl_trainer.inference.sampler import LocalSampler
 
 _AT_ONCE = 64
 _REQUESTS = 16
@@ -120,8 +121,6 @@ class LocalWriter:
 
     async def _load(self) -> tuple[list[Prompter], Sampler]:
         """Load the model. This happens only once an answer is missing from the cache."""
-        from spyrl_trainer.inference.sampler import LocalSampler
-
         name, torch_thread = self._reference.model.name, TorchThread()
         task, game = self._usage.task, self._usage.game
         tokenizer = ChatTokenizer(self._reference.model)

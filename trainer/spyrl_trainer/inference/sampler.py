@@ -35,7 +35,7 @@ class _Kind:
     urgent: bool
     adapter: str | None
     temperature: float
-    answer: Callable[["_Kind", Sequence["_Request"], int], Sequence[object]]
+    answer: Callable[[_Kind, Sequence[_Request], int], Sequence[object]]
     """Gives the answer to each request of a batch, by the weights of one version."""
 
 

@@ -3,9 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class TorchThread:
@@ -18,9 +15,9 @@ class TorchThread:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "compute")
 
-    async def __call__(self, work: Callable[[], T]) -> T:
+    async def __call__[T](self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._thread.submit(work))
 
-    def now(self, work: Callable[[], T]) -> T:
+    def now[T](self, work: Callable[[], T]) -> T:
         """Do the work and wait for it, for a caller that is not on an event loop."""
         return self._thread.submit(work).result()

@@ -23,7 +23,7 @@ def compare(
     opened = {run.path.resolve(): run for run in map(open_run, names)}
     if len(opened) < 2:
         raise UserError("it takes at least two different runs to compare")
-    if checkpoint not in get_args(Checkpoint):
+    if checkpoint not in get_args(Checkpoint.__value__):
         raise UserError("the checkpoint to compare must be best or last")
     comparison = comparison_of([run.settings for run in opened.values()], checkpoint)
     if html is not None:

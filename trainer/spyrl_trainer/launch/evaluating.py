@@ -41,6 +41,7 @@ from spyrl_trainer.evaluation.writers import LocalWriter, RemoteWriter, Writer, 
 from spyrl_trainer.launch.event_loop import run_to_end
 from spyrl_trainer.launch.generating import Caches, model_name, outputs_of
 from spyrl_trainer.launch.given import Data, Name, as_file
+lazy from spyrl_trainer.evaluation.quality.grader import QualityGrader
 
 
 @dataclass(frozen=True)
@@ -256,8 +257,6 @@ class Evaluator:
     ) -> scorers.Scorer:
         if self._request.kind == "rouge":
             return scorers.by_rouge(references)
-        from spyrl_trainer.evaluation.quality.grader import QualityGrader
-
         return scorers.by_grader(QualityGrader(), open_ended=self._open_ended, advance=advance)
 
     async def _judged(self, judge: Judge, items: Sequence[Item]) -> Result:

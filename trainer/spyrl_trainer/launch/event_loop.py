@@ -4,15 +4,13 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from spyrl_server.errors import first_cause
 from spyrl_server.progress import log
 
-T = TypeVar("T")
 
-
-def run_to_end(work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None) -> T:
+def run_to_end[T](work: Coroutine[Any, Any, T], stop: asyncio.Event | None = None) -> T:
     """Do the work on an event loop of its own, in another thread, and wait for its result.
 
     A KeyboardInterrupt sets `stop` and waits on. With no `stop`, or the second time, it cancels

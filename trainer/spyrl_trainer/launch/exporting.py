@@ -31,6 +31,7 @@ from spyrl_trainer.checkpoint.model_reference import checkpoint_step, in_run, ru
 from spyrl_trainer.launch.given import Name
 from spyrl_trainer.launch.pushing import open_repository, push
 from spyrl_trainer.launch.reading import Run, open_run
+lazy from spyrl_trainer.checkpoint.export import write_export
 
 _SAMPLE_TOKENS = 128
 
@@ -90,8 +91,6 @@ def export(
         wanted = replace(wanted, repository=open_repository(push_to_hub))
     reference, card = replace(in_run(name, step), role=wanted.role), _card(opened, step, wanted)
     sample = ChatTokenizer(reference.model).text(card)
-
-    from spyrl_trainer.checkpoint.export import write_export
 
     with redirect_stdout(sys.stderr):  # saving imports DeepSpeed, which logs to stdout
         error = write_export(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeGuard
 
 from spyrl_server.config.settings import Overrides, Settings, load_settings, nested
 from spyrl_server.config.user_code import IN_PYTHON, Code, code_of
@@ -19,14 +19,14 @@ from spyrl_server.play.method import Method
 
 _SCRATCH = "spyrl-given-"
 
-Reward: TypeAlias = Callable[[str, str], float | Awaitable[float]] | str
+type Reward = Callable[[str, str], float | Awaitable[float]] | str
 """A function of a document and an output, or the name of one, as in `rewards.py:brevity`."""
 
-Rewards: TypeAlias = Sequence[Reward | tuple[Reward, float]]
+type Rewards = Sequence[Reward | tuple[Reward, float]]
 """Each may come with its weight, which is otherwise 1."""
 
-Name: TypeAlias = str | os.PathLike[str]
-Data: TypeAlias = Name | Iterable[str] | Iterable[Mapping[str, Any]]
+type Name = str | os.PathLike[str]
+type Data = Name | Iterable[str] | Iterable[Mapping[str, Any]]
 """A file's name, or else texts or rows, such as a list or a `datasets.Dataset`."""
 
 

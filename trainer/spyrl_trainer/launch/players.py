@@ -12,6 +12,7 @@ from spyrl_server.sampling.sampler import Policy, Sampler
 from spyrl_server.sampling.tokenizer import ChatTokenizer
 from spyrl_server.sampling.vllm.sampler import VllmSampler
 from spyrl_trainer.inference.torch_thread import TorchThread
+lazy from spyrl_trainer.inference.sampler import LocalSampler
 
 
 def prompter_for(method: Method) -> Prompter:
@@ -32,8 +33,6 @@ def player_for(
     if config.server.players_url:
         sampler = VllmSampler(config.server.players_url, config, needs, run_id)
     else:
-        from spyrl_trainer.inference.sampler import LocalSampler
-
         sampler = torch_thread.now(lambda: LocalSampler(config, needs, torch_thread))
     return EpisodePlayer(method, prompter, sampler, judge_for(config.judge))
 
@@ -55,8 +54,6 @@ class StartingModel:
         if method.config.model.lora_rank:
             yield self._player.sampler
             return
-        from spyrl_trainer.inference.sampler import LocalSampler
-
         needs, thread = needs_of(method, self._player.prompter), self._torch_thread
         async with self._lent:
             sampler = await thread(lambda: LocalSampler(method.config, needs, thread, on_cpu=True))

@@ -34,6 +34,7 @@ from spyrl_trainer.launch.importing import need_some_to_play, report_import, scr
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import player_for, prompter_for
 from spyrl_trainer.launch.starting_point import with_starting_point
+lazy from spyrl_trainer.update.learner import Learner
 
 _TIMED_GAMES = 4
 _ROW_BYTES = 100
@@ -144,8 +145,6 @@ def _record_bytes(episode: Episode) -> int:
 
 def _update_seconds(method: Method, games: list[Rollout]) -> float:
     """The time to train on one game, as a mean over the phases, on a model that is thrown away."""
-    from spyrl_trainer.update.learner import Learner
-
     learner = Learner(method.config, method.roles)
 
     def signalling(item: TrainingItem) -> TrainingItem:

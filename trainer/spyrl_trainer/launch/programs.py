@@ -1,7 +1,6 @@
 """The three long programs: `run`, and its two halves, `serve` and `train`."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.settings import Overrides, Settings, load_settings, saved_run
@@ -22,11 +21,10 @@ from spyrl_trainer.launch.reading import Interrupted, TrainedRun, server_of
 from spyrl_trainer.launch.serving import GameServer, prepare_server
 from spyrl_trainer.launch.starting_point import with_starting_point
 from spyrl_trainer.monitoring.stop_reasons import INTERRUPTED, StopReason
-
-if TYPE_CHECKING:
-    from spyrl_trainer.evaluation.summary import Summary
-    from spyrl_trainer.update.distributed import DistributedLearner
-    from spyrl_trainer.update.learner import Learner
+lazy from spyrl_trainer.evaluation.summary import Summary
+lazy from spyrl_trainer.launch import training
+lazy from spyrl_trainer.update.distributed import DistributedLearner
+lazy from spyrl_trainer.update.learner import Learner
 
 
 def run(
@@ -55,9 +53,8 @@ def run(
             folder.locked("trainer"),
             prepare_server(game, folder, torch_thread, for_training=True) as server,
         ):
-            from spyrl_trainer.launch import training
 
-            async def main(learner: "Learner") -> tuple["Summary", StopReason]:
+            async def main(learner: Learner) -> tuple[Summary, StopReason]:
                 async with logged(folder, "run", game.config), server.running(stop) as url:
                     return await training.train(game, folder, learner, torch_thread, url, stop)
 
@@ -97,9 +94,8 @@ def train(config: str, overrides: Overrides = ()) -> TrainedRun | None:
     torch_thread, stop = TorchThread(), asyncio.Event()
     folder.check(method.settings)
     with folder.locked("trainer"):
-        from spyrl_trainer.launch import training
 
-        async def main(learner: "Learner") -> tuple["Summary", StopReason] | None:
+        async def main(learner: Learner) -> tuple[Summary, StopReason] | None:
             if not await _server_has_started(folder, stop):
                 return None
             folder.check(method.settings)
@@ -115,10 +111,8 @@ def train(config: str, overrides: Overrides = ()) -> TrainedRun | None:
     return ending and _ended(method, *ending)
 
 
-def follower(config: str, overrides: Overrides = ()) -> "DistributedLearner":
+def follower(config: str, overrides: Overrides = ()) -> DistributedLearner:
     """The learner of a rank other than 0, whose whole job is to follow rank 0."""
-    from spyrl_trainer.update.distributed import DistributedLearner
-
     method, _ = begin(load_settings(config, overrides))
     return DistributedLearner(method.config, method.roles)
 
@@ -129,7 +123,7 @@ def begin(settings: Settings) -> tuple[Method, RunFolder]:
     return method_of(folder.pin(with_starting_point(settings))), folder
 
 
-def _ended(method: Method, summary: "Summary", reason: StopReason) -> TrainedRun:
+def _ended(method: Method, summary: Summary, reason: StopReason) -> TrainedRun:
     trained = TrainedRun(method.settings, summary, reason)
     if reason is INTERRUPTED:
         raise Interrupted(trained)

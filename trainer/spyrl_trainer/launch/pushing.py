@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+lazy from huggingface_hub import HfApi
+
 from spyrl_server.errors import UserError, first_line
 
 
 def open_repository(name: str) -> str:
     """Make the repository, private, and return its full name. One that holds a model is refused."""
-    from huggingface_hub import HfApi
-
     with _explained(name, "Nothing was exported"):
         name = HfApi().create_repo(name, private=True, exist_ok=True).repo_id
         files = HfApi().list_repo_files(name)
@@ -20,8 +20,6 @@ def open_repository(name: str) -> str:
 
 
 def push(folder: Path, name: str, step: int) -> None:
-    from huggingface_hub import HfApi
-
     with _explained(name, f"The export is whole, and `hf upload {name} {folder}` sends it"):
         HfApi().upload_folder(repo_id=name, folder_path=folder, commit_message=f"Add step {step}")
 

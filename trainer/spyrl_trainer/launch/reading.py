@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.config.schema import ServerConfig
@@ -14,13 +13,17 @@ from spyrl_server.records import GameRecord, Metrics
 from spyrl_server.store import open_store
 from spyrl_server.store.corpus_seen import corpus_seen
 from spyrl_server.urls import without_credentials
-
-if TYPE_CHECKING:
-    from spyrl_server.evaluation.evaluation import Evaluation
-    from spyrl_server.evaluation.verdict import RunVerdict
-    from spyrl_server.play.method import Method
-    from spyrl_trainer.evaluation.summary import Summary
-    from spyrl_trainer.monitoring.stop_reasons import StopReason
+lazy from spyrl_server.evaluation.auditor import Auditor
+lazy from spyrl_server.evaluation.blind_comparison import tallies
+lazy from spyrl_server.evaluation.evaluation import Evaluation
+lazy from spyrl_server.evaluation.held_out import HeldOut
+lazy from spyrl_server.evaluation.verdict import RunVerdict, verdict_of
+lazy from spyrl_server.play.method import Method
+lazy from spyrl_trainer.evaluation.report import render
+lazy from spyrl_trainer.evaluation.summary import Summary
+lazy from spyrl_trainer.launch.methods import method_to_read
+lazy from spyrl_trainer.monitoring.metrics import read_log
+lazy from spyrl_trainer.monitoring.stop_reasons import StopReason
 
 
 class Run:
@@ -45,38 +48,26 @@ class Run:
 
     def metrics(self) -> list[Metrics]:
         """The figures of each update, oldest first."""
-        from spyrl_trainer.monitoring.metrics import read_log
-
         return read_log(self.folder.metrics)
 
-    def evaluations(self) -> list["Evaluation"]:
+    def evaluations(self) -> list[Evaluation]:
         """Each held-out evaluation against the starting model, oldest first."""
-        from spyrl_server.evaluation.held_out import HeldOut
-
         return HeldOut(self.folder.held_out).evaluations()
 
-    def verdict(self) -> "RunVerdict":
+    def verdict(self) -> RunVerdict:
         """Whether the model got better, why, and how the run ended."""
-        from spyrl_server.evaluation.verdict import verdict_of
-
         return verdict_of(self.folder, len(self.metrics()), self.config.run.steps)
 
     def report(self) -> str:
         """The run's curves, scores, audits and examples, as one page of HTML."""
-        from spyrl_server.evaluation.auditor import Auditor
-        from spyrl_server.evaluation.blind_comparison import tallies
-        from spyrl_trainer.evaluation.report import render
-
         method = self.method()
         with open_store(self.config, self.folder, writing=False) as store:
             audits, people = Auditor(store, method).audits(), tallies(store.preferences.all())
             seen = corpus_seen(store.database)
         return render(method, self.folder, audits, seen, people)
 
-    def method(self) -> "Method":
+    def method(self) -> Method:
         """The run's method, for reading only: none of a user's code is run."""
-        from spyrl_trainer.launch.methods import method_to_read
-
         if not self.folder.started:
             raise UserError(f"the run in {self.path} has not started")
         return method_to_read(self.settings, self.folder)
@@ -85,7 +76,7 @@ class Run:
 class TrainedRun(Run):
     """A run as training has just left it."""
 
-    def __init__(self, settings: Settings, summary: "Summary", stop_reason: "StopReason") -> None:
+    def __init__(self, settings: Settings, summary: Summary, stop_reason: StopReason) -> None:
         super().__init__(settings)
         self.summary, self.stop_reason = summary, stop_reason
 

@@ -33,6 +33,7 @@ from spyrl_trainer.launch.importing import (
     sources_for,
 )
 from spyrl_trainer.launch.players import StartingModel, player_for, prompter_for
+lazy from spyrl_trainer.evaluation.quality.grader import QualityGrader
 
 _TRIED_DEALS = 16
 
@@ -97,8 +98,6 @@ class GraderOn:
 
     @cached_property
     def _grader(self) -> Grader:
-        from spyrl_trainer.evaluation.quality.grader import QualityGrader
-
         return QualityGrader()
 
 

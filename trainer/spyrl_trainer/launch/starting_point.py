@@ -15,6 +15,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.files import remove
 from spyrl_server.progress import log
 from spyrl_trainer.checkpoint.model_reference import reference_to, run_of
+lazy from spyrl_trainer.checkpoint.export import write_export
 
 _SAMPLE = tuple(range(20, 52))
 
@@ -30,8 +31,6 @@ def with_starting_point(settings: Settings) -> Settings:
     folder.start.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.path / ".merging.lock"):  # the server and every rank may come at once
         if with_own_copy(model, folder.start).location == model.name:
-            from spyrl_trainer.checkpoint.export import write_export
-
             log.info("Merging %s into %s, to start from.", model.name, folder.start)
             if (folder.start / ORIGIN_FILE).exists():  # of a start that failed, from another model
                 remove(folder.start)

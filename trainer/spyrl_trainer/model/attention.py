@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -10,9 +10,9 @@ from transformers import AttentionInterface
 
 ATTENTION = "spyrl"
 
-State: TypeAlias = tuple[Tensor, Tensor]
+type State = tuple[Tensor, Tensor]
 """What linear attention carries along each row: its convolution's last inputs, and its memory."""
-Recurrence: TypeAlias = Callable[[Tensor, State | None], tuple[Tensor, State]]
+type Recurrence = Callable[[Tensor, State | None], tuple[Tensor, State]]
 """One layer of linear attention. It reads (rows, tokens, width) inputs, going on from a state."""
 
 

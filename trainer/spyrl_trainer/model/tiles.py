@@ -46,7 +46,7 @@ class Tiles:
         _, heads, tokens, width = query.shape
         grouped = query[0].unflatten(0, (key.size(1), -1)).transpose(1, 2).contiguous()
         inputs = grouped * scoring.scale, key[0].contiguous(), value[0].contiguous(), scoring.sinks
-        result: Tensor = _Products.apply(self._tiles, scoring, *inputs)  # type: ignore[no-untyped-call]
+        result: Tensor = _Products.apply(self._tiles, scoring, *inputs)
         return result.transpose(0, 1).reshape(1, tokens, heads, width)
 
 

@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from spyrl_server.episode.rollout import Rollout
 from spyrl_server.episode.training_items import roles_with_signal
 from spyrl_server.files import write_atomically
 from spyrl_server.records import Metrics, Update
 from spyrl_trainer.update.planning import Plan
-
-if TYPE_CHECKING:
-    from spyrl_trainer.update.learner import Report
+lazy from spyrl_trainer.update.learner import Report
 
 
 def measure(
-    step: int, games: Sequence[Rollout], plan: Plan, report: "Report", writer: str, seconds: float
+    step: int, games: Sequence[Rollout], plan: Plan, report: Report, writer: str, seconds: float
 ) -> Update:
     written = [sample for game in games for sample in game.samples_of(writer)]
     lengths = [sample.tokens for sample in written]

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+lazy from torch.utils.tensorboard import SummaryWriter
+
 from spyrl_server.config.folder import RunFolder, shareable
 from spyrl_server.config.schema import Config
 from spyrl_server.errors import UserError, first_line
@@ -14,8 +16,6 @@ class Trackers:
 
     def __init__(self, config: Config, folder: RunFolder, step: int) -> None:
         """`step` is where the run resumes. TensorBoard hides whatever came after it."""
-        from torch.utils.tensorboard import SummaryWriter
-
         self._wandb = _wandb(config, folder) if config.run.wandb_project else None
         self._board = SummaryWriter(str(folder.tensorboard), purge_step=step + 1, flush_secs=10)
 

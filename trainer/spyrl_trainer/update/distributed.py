@@ -34,7 +34,7 @@ class DistributedLearner(Learner):
             _join()
         from spyrl_trainer.engine.zero import ZeroEngine
 
-        self._calls = dist.new_group(backend="gloo", timeout=_BETWEEN_CALLS)
+        self._calls: Any = dist.new_group(backend="gloo", timeout=_BETWEEN_CALLS)
         self._in_step = True
         super().__init__(config, roles, ZeroEngine)
 

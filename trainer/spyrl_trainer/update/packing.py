@@ -3,16 +3,14 @@
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TypeAlias, TypeVar
 
 from spyrl_server.episode.prefixes import folded_size
 from spyrl_server.episode.training_items import TrainingItem
 
-T = TypeVar("T")
-MicroBatch: TypeAlias = list[TrainingItem]
+type MicroBatch = list[TrainingItem]
 
 
-def split_evenly(items: Sequence[T], parts: int) -> list[Sequence[T]]:
+def split_evenly[T](items: Sequence[T], parts: int) -> list[Sequence[T]]:
     """At most `parts` runs, in order, none of them empty."""
     parts = min(parts, len(items))
     return [items[len(items) * n // parts : len(items) * (n + 1) // parts] for n in range(parts)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import median
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from spyrl_server.corpus.fields import is_wanted
 from spyrl_server.corpus.keys import plain
@@ -20,8 +20,8 @@ _USUAL_NAMES = {
 }
 _FIGURE = re.compile(r"(?=.*\d)[\d\W]+")
 
-Row: TypeAlias = Sequence[object]
-Records: TypeAlias = Iterator[Record | Rejection]
+type Row = Sequence[object]
+type Records = Iterator[Record | Rejection]
 
 
 class Fit(NamedTuple):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from w3lib.encoding import html_body_declared_encoding
+lazy from turbohtml import Document, Element, Node, Text, parse
 
 from spyrl_server.corpus.formats import suffix_of
 from spyrl_server.corpus.formats.plain import decoded
@@ -13,9 +13,6 @@ from spyrl_server.corpus.formats.scripts import scripted
 from spyrl_server.corpus.limits import DOCUMENT_CHARACTERS, TOO_LONG
 from spyrl_server.corpus.types import Item, item_of
 from spyrl_server.errors import UserError
-
-if TYPE_CHECKING:
-    from turbohtml import Document, Element, Node
 
 _UNSEEN = (
     "head, title, script, style, template, noscript, noframes, noembed, iframe, video, audio, "
@@ -48,8 +45,6 @@ def text_of(content: bytes, encoding: str, *, is_xml: bool) -> str:
 
 
 def shown(markup: str) -> str:
-    from turbohtml import parse
-
     page = parse(markup, positions=False)
     hidden = _hidden_by_style(page)
     page.remove(_UNSEEN)
@@ -70,10 +65,8 @@ def shown(markup: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", "".join(pieces)).replace("\N{SOFT HYPHEN}", "")
 
 
-def _pieces(page: "Document", hidden: set["Element"]) -> Iterator[str | int]:
+def _pieces(page: Document, hidden: set[Element]) -> Iterator[str | int]:
     """The text in reading order. A number asks for so many line ends, and " " for one space."""
-    from turbohtml import Element, Text
-
     stack: list[tuple[Node | int, bool]] = [(child, False) for child in reversed(page.children)]
     while stack:
         node, keeps_space = stack.pop()
@@ -92,10 +85,8 @@ def _pieces(page: "Document", hidden: set["Element"]) -> Iterator[str | int]:
             stack += ((child, keeps_space) for child in reversed(node.children))
 
 
-def _spell_out(page: "Document", hidden: set["Element"]) -> None:
+def _spell_out(page: Document, hidden: set[Element]) -> None:
     """Put into characters what a browser shows by position: exponents, cells and numbering."""
-    from turbohtml import Element, Text
-
     for formula in page.select("math[alttext]"):
         formula.text = f"${formula.attr('alttext')}$"
     for part in reversed(page.select("sup, sub")):
@@ -115,7 +106,7 @@ def _spell_out(page: "Document", hidden: set["Element"]) -> None:
             cell.insert(0, Text(" | "))
 
 
-def _hidden_by_style(page: "Document") -> set["Element"]:
+def _hidden_by_style(page: Document) -> set[Element]:
     """What the page's own styles hide. An element that any rule shows again is kept."""
     hidden: set[Element] = set()
     seen = set(page.select("html, body"))  # a script reveals these once the page has loaded

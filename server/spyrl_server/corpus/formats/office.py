@@ -3,17 +3,17 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 from zipfile import ZipFile
+
+lazy import anydoc
+lazy from anydoc import Block, Inline, List
+lazy from lxml import etree
 
 from spyrl_server.corpus.formats import suffix_of
 from spyrl_server.corpus.formats.scripts import scripted
 from spyrl_server.corpus.limits import checked_zip
 from spyrl_server.corpus.types import Item, item_of
 from spyrl_server.errors import UserError
-
-if TYPE_CHECKING:
-    from anydoc import Block, Inline, List
 
 _BODY = re.compile(r"word/document\d*\.xml|ppt/slides/[^/]+\.xml")
 _PICTURES = re.compile(r"\w+/media/")
@@ -30,8 +30,6 @@ _SYMBOLS = dict(
 
 
 def read(content: bytes, name: str, _encoding: str) -> list[Item]:
-    import anydoc
-
     if content.startswith(b"PK"):
         content = _as_shown(checked_zip(io.BytesIO(content)))
     try:
@@ -54,8 +52,6 @@ def _as_shown(package: ZipFile) -> bytes:
 
 def _restyled(xml: bytes) -> bytes:
     """The converter drops symbols and annotated words, and ignores hidden and raised text."""
-    from lxml import etree
-
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, huge_tree=True))
     for part in list(root.iter("{*}sym", "{*}ruby")):
         word = etree.QName(part).namespace
@@ -78,11 +74,11 @@ def _restyled(xml: bytes) -> bytes:
     return bytes(etree.tostring(root))
 
 
-def _text(blocks: "list[Block]", between: str) -> str:
+def _text(blocks: list[Block], between: str) -> str:
     return between.join(filter(str.strip, (text for block in blocks for text in _block(block))))
 
 
-def _block(block: "Block") -> Iterator[str]:
+def _block(block: Block) -> Iterator[str]:
     if block.table:
         for row in block.table.grid:
             yield " | ".join(_text(slot.cell.blocks, " ") for slot in row if slot.cell)
@@ -94,7 +90,7 @@ def _block(block: "Block") -> Iterator[str]:
         yield block.text or _inline(block.content or []) or _text(block.blocks or [], "\n\n")
 
 
-def _list_items(items: "List") -> Iterator[str]:
+def _list_items(items: List) -> Iterator[str]:
     for number, item in enumerate(items.items, items.start):
         yield f"{item.marker_label or _marker(items.marker, number)} " + _text(item.blocks, "\n")
 
@@ -111,7 +107,7 @@ def _marker(kind: str, number: int) -> str:
     return f"{marker.upper() if kind.startswith('upper') else marker}."
 
 
-def _inline(parts: "list[Inline]") -> str:
+def _inline(parts: list[Inline]) -> str:
     forms = {"math": "${}$", "line_break": "\n"}
     return "".join(
         forms.get(part.kind, "{}").format(part.text or _inline(part.content or []))

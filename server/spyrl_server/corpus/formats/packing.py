@@ -5,13 +5,13 @@ import gzip
 import io
 import lzma
 import shutil
-import sys
 import tarfile
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import PurePath, PurePosixPath
 from tempfile import TemporaryFile
-from typing import IO, Any, TypeAlias
+from typing import IO
 
 from spyrl_server.corpus.formats import COMPRESSIONS, suffix_of
 from spyrl_server.corpus.limits import Allowance, Metered, checked_zip
@@ -19,7 +19,7 @@ from spyrl_server.text import clean
 
 ARCHIVES = (".zip", ".tar")
 
-Members: TypeAlias = Iterator[tuple[str, IO[bytes] | str]]
+type Members = Iterator[tuple[str, IO[bytes] | str]]
 """Each file's name, with its content or else the reason why it cannot be opened."""
 
 
@@ -33,7 +33,7 @@ def unpacked(file: IO[bytes], name: str, allowance: Allowance) -> IO[bytes]:
     if (suffix := PurePath(name.lower()).suffix) not in COMPRESSIONS:
         return file
     modules = {".gz": gzip, ".tgz": gzip, ".bz2": bz2, ".xz": lzma}
-    return _metered((modules.get(suffix) or _zstd()).open(file), allowance)
+    return _metered(modules.get(suffix, zstd).open(file), allowance)
 
 
 def members(file: IO[bytes], name: str, allowance: Allowance) -> Members:
@@ -85,11 +85,3 @@ def _in_tar(file: IO[bytes], allowance: Allowance) -> Members:
 
 def _metered(stream: IO[bytes], allowance: Allowance) -> IO[bytes]:
     return io.BufferedReader(Metered(stream, allowance))
-
-
-def _zstd() -> Any:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-    return zstd

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from spellchecker import SpellChecker
 
 from spyrl_server.corpus.types import Item, Rejection, item_of
 from spyrl_server.errors import UserError
-
-if TYPE_CHECKING:
-    from spellchecker import SpellChecker
+lazy from spyrl_server.corpus.formats.pdf_layout import laid_out
 
 _FEWEST_CHARACTERS = 100
 """A page that is mostly picture, with less text than this inside its margins, is a scan."""
@@ -38,8 +38,6 @@ class Page(NamedTuple):
 
 def pages_of(content: bytes, share: int, shares: int) -> list[Page]:
     """The pages that fall to one of several workers."""
-    from spyrl_server.corpus.formats.pdf_layout import laid_out
-
     return list(laid_out(content, share, shares))
 
 
@@ -117,7 +115,5 @@ def _mend_hyphens(text: str) -> str:
 
 
 @cache
-def _english() -> "SpellChecker":
-    from spellchecker import SpellChecker
-
+def _english() -> SpellChecker:
     return SpellChecker()

@@ -4,7 +4,9 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from PIL import Image, ImageOps, UnidentifiedImageError
 
 from spyrl_server.corpus.fields import shown_fields
 from spyrl_server.corpus.keys import key_in
@@ -13,9 +15,6 @@ from spyrl_server.corpus.references import find_references
 from spyrl_server.corpus.types import Document, Item, Record, Rejection, Wanted
 from spyrl_server.corpus.workers import Job
 from spyrl_server.errors import UserError, first_line
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 MOST_PIXELS = 50_000_000
@@ -77,15 +76,13 @@ def in_rows(rows: Iterable[Record | Rejection], wanted: Wanted) -> Iterator[Item
         )
 
 
-def _picture_in(value: object) -> "bytes | Image | None":
+def _picture_in(value: object) -> bytes | Image.Image | None:
     """Parquet holds a file's bytes, and a hub's data set has decoded them."""
-    from PIL.Image import Image
-
     value = value.get("bytes") if isinstance(value, dict) else value
-    return value if isinstance(value, bytes | Image) else None
+    return value if isinstance(value, bytes | Image.Image) else None
 
 
-def _items(source: str, given: Sequence["bytes | Image"], **details: Any) -> list[Item]:
+def _items(source: str, given: Sequence[bytes | Image.Image], **details: Any) -> list[Item]:
     try:
         first, *edited = map(_upright, given)
     except UserError as error:
@@ -94,10 +91,8 @@ def _items(source: str, given: Sequence["bytes | Image"], **details: Any) -> lis
     return [Document(text_for(*files), source, pictures=files, **details)]
 
 
-def _upright(given: "bytes | Image") -> "Image":
+def _upright(given: bytes | Image.Image) -> Image.Image:
     """The picture as a viewer shows it: turned by its EXIF, and on white where it is clear."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
     too_large = UserError(f"it has over {MOST_PIXELS:,} pixels: scale it down")
     try:
         formats = ("PNG", "JPEG", "WEBP")

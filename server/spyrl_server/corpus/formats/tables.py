@@ -6,6 +6,10 @@ from io import SEEK_END
 from itertools import islice
 from typing import IO, Any
 
+lazy from openpyxl import load_workbook
+lazy from openpyxl.utils.escape import unescape
+lazy from pyarrow.parquet import ParquetFile
+
 from spyrl_server.corpus.formats import delimited, json_tables
 from spyrl_server.corpus.formats.grids import HEADER_SEARCH, Records, Row, fit, records_in
 from spyrl_server.corpus.formats.packing import seekable
@@ -17,8 +21,6 @@ _CELL_BYTES = 8
 
 
 def xlsx(file: IO[bytes], name: str, wanted: Wanted) -> Records:
-    from openpyxl import load_workbook
-
     with seekable(file) as whole:
         checked_zip(whole)
         shown = partial(_shown, packed=whole.seek(0, SEEK_END))
@@ -35,8 +37,6 @@ def xlsx(file: IO[bytes], name: str, wanted: Wanted) -> Records:
 
 def _shown(sheet: Any, packed: int) -> Iterator[Row]:
     """A sheet's rows, in which an error such as #N/A is an empty cell."""
-    from openpyxl.utils.escape import unescape
-
     sheet.reset_dimensions()  # some writers declare too few rows
     unpacked = 0
     for row in sheet.rows:
@@ -49,8 +49,6 @@ def _shown(sheet: Any, packed: int) -> Iterator[Row]:
 
 
 def parquet(file: IO[bytes], name: str, _wanted: Wanted) -> Records:
-    from pyarrow.parquet import ParquetFile
-
     with seekable(file) as whole:
         packed = whole.seek(0, SEEK_END)
         table = ParquetFile(whole, buffer_size=MIB, pre_buffer=False)

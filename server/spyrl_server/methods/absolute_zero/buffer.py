@@ -18,11 +18,11 @@ class Buffers:
     """How many of each kind the latest update has added."""
 
     @classmethod
-    def seeded(cls) -> "Buffers":
+    def seeded(cls) -> Buffers:
         tasks = {kind: () if kind is Kind.INDUCTION else (_IDENTITY,) for kind in Kind}
         return cls(tasks, dict.fromkeys(Kind, 0))
 
-    def extended(self, new: Mapping[Kind, Sequence[ProgramTask]], size: int) -> "Buffers":
+    def extended(self, new: Mapping[Kind, Sequence[ProgramTask]], size: int) -> Buffers:
         """The buffers after an update. A task is kept once, and a full one drops its oldest."""
         tasks = {k: tuple(dict.fromkeys([*old, *new.get(k, ())])) for k, old in self.tasks.items()}
         newest = {kind: min(size, len(tasks[kind]) - len(self.tasks[kind])) for kind in Kind}

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.cluster.hierarchy import fcluster, linkage
+lazy from scipy.sparse import csr_array
 
 _LONGEST_PHRASE = 4
 _SMOOTHING = 0.1
@@ -19,8 +21,6 @@ def cluster_sizes(texts: tuple[str, ...]) -> tuple[int, ...]:
     """For each text, how many texts its group has."""
     if len(texts) < 2:
         return (1,) * len(texts)
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     pairs, kinds = np.triu_indices(len(texts), 1), np.unique(texts, return_inverse=True)[1]
     distances = 1 - bleu_matrix(texts)[pairs]
     distances[kinds[pairs[0]] == kinds[pairs[1]]] = (
@@ -40,7 +40,7 @@ def bleu_matrix(texts: Sequence[str]) -> NDArray[np.float64]:
         for shorter_by, matches in enumerate(shared)
     )
     brevity = np.minimum(0, 1 - lengths.T / np.maximum(lengths, 1))
-    return np.where(shared[0] > 0, np.exp(brevity + precisions / _LONGEST_PHRASE), 0.0)
+    return np.asarray(np.where(shared[0] > 0, np.exp(brevity + precisions / _LONGEST_PHRASE), 0.0))
 
 
 def _shared_phrases(texts: Sequence[Sequence[str]], size: int) -> NDArray[np.float64]:
@@ -48,8 +48,6 @@ def _shared_phrases(texts: Sequence[Sequence[str]], size: int) -> NDArray[np.flo
 
     Each further use of a phrase in a text gets a column of its own, so one product counts it all.
     """
-    from scipy.sparse import csr_array
-
     numbers: dict[tuple[tuple[str, ...], int], int] = {}
     rows, columns = [], []
     for row, words in enumerate(texts):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import Self, TypeAlias
+from typing import Self
 
 from spyrl_server.evaluation.audits import (
     AUDIT_CONFIDENCE,
@@ -48,7 +48,7 @@ class SpyPlayed(Played):
         return cls(game.document or "", outputs, game.spy or 0, choices)
 
 
-SpyGames: TypeAlias = Sequence[SpyPlayed]
+type SpyGames = Sequence[SpyPlayed]
 
 
 def favoured_seat(games: SpyGames) -> CheckResult:

@@ -4,13 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable
 from random import Random
-from typing import TypeAlias
 
 from spyrl_server.methods.spy.alterations import altered
 from spyrl_server.methods.spy.types import Alteration
 from spyrl_server.records import Span
 
-Degradation: TypeAlias = Callable[[str, float, Random], Span | Alteration]
+type Degradation = Callable[[str, float, Random], Span | Alteration]
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese put no spaces between words.
 _UNSPACED = re.compile(

@@ -1,7 +1,6 @@
 """Spy games with people, in a run that trains by another method."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from spyrl_server.config.settings import Settings
 from spyrl_server.episode.lengths import Longest
@@ -10,10 +9,8 @@ from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.types import SpyRole
 from spyrl_server.play.method import Method
 from spyrl_server.sampling.prompts import Prompter
-
-if TYPE_CHECKING:
-    from spyrl_server.api.context import Context
-    from spyrl_server.api.human_play import HumanPlayHost
+lazy from spyrl_server.api.context import Context
+lazy from spyrl_server.api.human_play import HumanPlayHost
 
 
 class WithExhibitionGames(Method):
@@ -32,6 +29,6 @@ class WithExhibitionGames(Method):
         sizes = self._spy_game.longest(prompter) if self._spy_game else []
         return [replace(each, role=SpyRole.DETECTOR.value) for each in sizes]
 
-    def human_play(self, context: "Context") -> "HumanPlayHost":
+    def human_play(self, context: Context) -> HumanPlayHost:
         assert self._spy_game
         return self._spy_game.human_play(context)

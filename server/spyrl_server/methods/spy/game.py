@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from spyrl_server.config.schema import Config
 from spyrl_server.config.settings import Settings
@@ -52,10 +51,9 @@ from spyrl_server.sampling.prompts import Prompter
 from spyrl_server.sampling.turn_sampler import TurnSampler
 from spyrl_server.store.database import Rows
 from spyrl_server.text import quoted
-
-if TYPE_CHECKING:
-    from spyrl_server.api.context import Context
-    from spyrl_server.api.human_play import HumanPlayHost
+lazy from spyrl_server.api.context import Context
+lazy from spyrl_server.api.human_play import HumanPlayHost
+lazy from spyrl_server.methods.spy.people.hosting import SpyHost
 
 
 @dataclass(frozen=True)
@@ -227,10 +225,7 @@ class SpyGame(Method):
     async def probe(self, prober: Prober, masks: Sequence[float]) -> tuple[Findings, ProbeGames]:
         return await probe_masks(prober, masks)
 
-    def human_play(self, context: "Context") -> "HumanPlayHost":
-        # The routes bring in FastAPI, which a command that only reads a run does not need.
-        from spyrl_server.methods.spy.people.hosting import SpyHost
-
+    def human_play(self, context: Context) -> HumanPlayHost:
         return SpyHost(self, context)
 
     @cached_property

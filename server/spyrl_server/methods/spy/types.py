@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeAlias
 
 from pydantic import BaseModel, Field, SkipValidation
 
 from spyrl_server.config.task import MARKER
 from spyrl_server.records import Span
 
-Seat: TypeAlias = int
+type Seat = int
 """Seats count from 1."""
 
 

@@ -148,7 +148,7 @@ class VllmSampler:
             await asyncio.sleep(_REJOIN_SECONDS)
             try:
                 await server.load(self._policy)
-            except (SamplerDownError, UserError):
+            except SamplerDownError, UserError:
                 continue  # if it is up and still fails, the next reload says so
             log.info("A vLLM server has come back.")
             del self._away[server]

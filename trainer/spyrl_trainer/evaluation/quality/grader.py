@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -33,9 +32,6 @@ _OWN_WORDS = Ramp(0.9, 0.4)
 """It scales the share of words that are lifted. People lift terms and short phrases too."""
 _AT_ONCE = 256
 """How many answers are graded together. This bounds the memory that their sentences take."""
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ class QualityGrader:
         )
         support = [None] * len(answers) if open_ended else _by_group(self._support.of, [*claims])
         fluency = _by_group(self._fluency.of, written)
-        return list(map(_Reading, sources, written, likeness, fluency, support))
+        return list(map(_Reading, sources, written, likeness, fluency, support, strict=True))
 
 
 def _parts(answer: Answer, reading: _Reading) -> dict[str, float]:
@@ -112,9 +108,9 @@ def _products(first: Sequence[float], second: Sequence[float]) -> list[float]:
     return [a * b for a, b in zip(first, second, strict=True)]
 
 
-def _by_group(
-    read: Callable[[Sequence[_Item]], list[_Result]], groups: Sequence[Sequence[_Item]]
-) -> list[list[_Result]]:
+def _by_group[Item, Result](
+    read: Callable[[Sequence[Item]], list[Result]], groups: Sequence[Sequence[Item]]
+) -> list[list[Result]]:
     """Reads all groups in one call, which fills the model's passes."""
     results = iter(read([item for group in groups for item in group]))
     return [list(islice(results, len(group))) for group in groups]

@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,8 +12,8 @@ from transformers import AutoTokenizer
 from spyrl_server.errors import UserError, first_line
 from spyrl_trainer.model.policy_model import pick_device, pick_dtype
 
-Text: TypeAlias = str | tuple[str, str]
-Reading: TypeAlias = Callable[[Any, Tensor, Tensor], Tensor]
+type Text = str | tuple[str, str]
+type Reading = Callable[[Any, Tensor, Tensor], Tensor]
 """A function from a model, rows of tokens and their attention mask, to each row's result."""
 
 _REMEMBERED = 20_000

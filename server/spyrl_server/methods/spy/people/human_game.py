@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, product
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from spyrl_server.config.schema import GameConfig
 from spyrl_server.methods.spy.deal import writing_order
@@ -12,7 +12,7 @@ from spyrl_server.methods.spy.rounds import as_clue
 from spyrl_server.methods.spy.types import Deal, Identity, Performance, Seat, Vote
 from spyrl_server.records import Span, Status
 
-NextMove: TypeAlias = Literal["write", "vote", "wait", "done"]
+type NextMove = Literal["write", "vote", "wait", "done"]
 
 
 @dataclass(frozen=True)

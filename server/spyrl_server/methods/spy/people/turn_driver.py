@@ -120,7 +120,7 @@ class TurnDriver:
         try:
             with allowance.spending() if allowance else nullcontext():
                 await self._context.orchestrator.with_sampler(partial(self._move, human_game))
-        except (SamplerDownError, EpisodeError):
+        except SamplerDownError, EpisodeError:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _move(self, human_game: HumanGame) -> None:
