@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import ExifTags, Image, ImageChops, ImageStat
 
-from spyrl_server.corpus.formats import picture
 from spyrl_server.corpus.scenes import objects_in, scenes
 from tests import documents
 from tests.documents import write, zipped
@@ -62,11 +61,11 @@ def test_sixteen_bits_are_scaled_and_a_large_picture_is_kept_smaller(tmp_path):
     assert (image.size, image.getpixel((5, 5))) == ((1024, 512), (100, 100, 100))
 
 
-def test_what_is_no_picture_is_left_out_with_its_reason(tmp_path, monkeypatch):
+def test_what_is_no_picture_is_left_out_with_its_reason(tmp_path):
     assert "no PNG, JPEG or WebP" in read_as(tmp_path, "a.png", "<html>")[1][0]
     assert "damaged" in read_as(tmp_path, "b.png", SAVED["plain.png"][:-40])[1][0]
-    monkeypatch.setattr(picture, "MOST_PIXELS", 2000)
-    assert "over 2,000 pixels" in read_as(tmp_path, "c.png", SAVED["plain.png"])[1][0]
+    huge = file_of(Image.new("1", (10_000, 5_001)))
+    assert "over 50,000,000 pixels" in read_as(tmp_path, "c.png", huge)[1][0]
 
 
 @pytest.mark.parametrize("packing", ["folder", "glob", "zip", "parquet"])

@@ -14,7 +14,7 @@ from spyrl_server.errors import UserError
 from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.schedule import Phase
 from spyrl_trainer.checkpoint.disk import check_room
-from spyrl_trainer.model.policy_model import trained_parameters
+from spyrl_trainer.model.adapters import trained_parameters
 from spyrl_trainer.monitoring.collapse import collapse
 from tests.games import learner_of, roles_of
 from tests.hosted import publication
