@@ -1,6 +1,8 @@
 """Running the `spyrl` command as a user does, and reading what it leaves."""
 
 import json
+import multiprocessing
+import os
 import socket
 import subprocess
 import sys
@@ -8,16 +10,40 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spyrl_trainer import cli
 
 SPYRL = str(Path(sys.executable).with_name("spyrl"))
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["tests.preloaded"])
 
 
-def spyrl(*arguments, status=0):
-    result = subprocess.run(
-        [SPYRL, *map(str, arguments)], capture_output=True, text=True, timeout=600
-    )
+def spyrl(*arguments, status=0, fresh=False):
+    """Unless it is `fresh`, the process is forked from one that has imported torch already."""
+    command = [SPYRL, *map(str, arguments)]
+    if fresh:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    else:
+        with TemporaryDirectory() as folder:
+            outputs = [Path(folder, name) for name in ("stdout", "stderr")]
+            process = _FORKS.Process(target=_command, args=(command, dict(os.environ), outputs))
+            process.start()
+            process.join(600)
+            process.kill()
+            printed = (path.read_text() for path in outputs)
+            result = subprocess.CompletedProcess(command, process.exitcode, *printed)
     assert result.returncode == status, result.stderr
     return result
+
+
+def _command(command, environment, outputs):
+    for descriptor, path in enumerate(outputs, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv = command
+    cli.main()
 
 
 @contextmanager

@@ -82,7 +82,8 @@ def test_a_mistake_gets_status_2_and_one_line(arguments, tmp_path, monkeypatch, 
     (tmp_path / "empty.txt").touch()
     with socket.create_server(("127.0.0.1", 0)) as busy:
         override = override.format(tmp=tmp_path, busy=busy.getsockname()[1])
-        lines = spyrl("run", *arguments, override, status=2).stderr.splitlines()
+        offline = override.startswith("model.name")  # the hub's client reads that at its import
+        lines = spyrl("run", *arguments, override, status=2, fresh=offline).stderr.splitlines()
     [line] = [each for each in lines if not each.endswith("the documents are the field text.")]
     assert message in line
     assert not (tmp_path / "run" / "config.yaml").exists()  # so the mended command is no change

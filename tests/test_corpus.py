@@ -120,7 +120,7 @@ def test_a_folder_in_which_each_file_is_a_document(file, tmp_path):
     assert texts[1] == "R&D works"
     assert [each.removeprefix(f"{tmp_path}/")[:33] for each in rejections] == [
         "empty.md: it is empty",
-        "photo.png: its format is not one ",
+        "photo.png: it is a picture, and t",
         "scan.pdf: it has no text, so it m",
     ]
     assert read(tmp_path / "**" / "d.doc*") == (texts[2:3], [])

@@ -312,3 +312,20 @@ async def test_a_game_with_no_document_has_a_view_too(host, visit, tmp_path):
         await page.get_by_role("row", name="What has keys?").last.get_by_role("link").click()
         await expect(page.locator(".turn")).to_contain_text("Writer 1reward 0.000What has keys?")
         await expect(page.locator("main")).not_to_contain_text(re.compile("document|pasted"))
+
+
+async def test_an_episode_of_r_zero_shows_each_role(host, visit):
+    def say(prompt):
+        return r"<question>What is 2 + 2?</question> " * ("contest" in prompt) + r"\boxed{4}"
+
+    own = ("reward.source=r-zero", "task=questions", "data.paths=[]", "reasoning.attempts=2")
+    async with host(*own, "game.think=false", "reasoning.proposals=2", say=say) as server:
+        await server.begin(last_step=1)
+        [first, *_] = await server.take(1)
+        page = await visit(home(server))
+        await go(page, "Games")
+        await page.get_by_role("link", name=f"Game {first.game}", exact=True).click()
+        await expect(page.locator(".turn").first).to_contain_text("What is 2 + 2?")
+        for turn in ("Challenger 2", "Solver 1"):
+            await expect(page.get_by_role("heading", name=turn)).to_be_visible()
+        await sees(page, f"Game {first.game}", "game-r-zero")

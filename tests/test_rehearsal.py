@@ -114,6 +114,9 @@ def kill_each_part(stack, steps):
     finally:
         status = stack.wait("trainer", 300)
     assert status == 0
+    with stack.client("server") as server:  # vLLM no longer holds the starting model
+        tried = server.post("/api/trials", json={"text": "A mill."}).raise_for_status().json()
+    assert tried["before"] != tried["after"]
     games = {
         game["id"]: game | {"trained_in": []} for game in assert_books_balance(stack.run, steps, 3)
     }

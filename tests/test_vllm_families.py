@@ -15,7 +15,7 @@ from tests.stack import vllm_for
 
 pytestmark = pytest.mark.anyio
 
-CASES = [("qwen3_5", "lora"), ("qwen3_moe", "full"), ("gemma3", "full")]
+CASES = [("qwen3_5", "lora"), ("qwen3_moe", "full")]
 if os.environ.get("SPYRL_FAMILIES") == "all":
     CASES = [(family, kind) for family in FAMILIES for kind in ("full", "lora")]
 ASK, PROMPT = SamplingRequest(0, "performer"), tuple(range(10, 70))
