@@ -14,7 +14,7 @@ _SECTIONS = {"rope_type": "default", "rope_theta": 1e4, "mrope_interleaved": Tru
 _LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "partial_rotary_factor": 0.5}
 _LONG_ROPE |= {"short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
 _LINEAR = {"layer_types": ["linear_attention", "full_attention"], "linear_num_key_heads": 2}
-_LINEAR |= {"linear_num_value_heads": 4, "linear_key_head_dim": 128, "linear_value_head_dim": 128}
+_LINEAR |= {"linear_num_value_heads": 4, "linear_key_head_dim": 32, "linear_value_head_dim": 32}
 _LINEAR |= {"rope_parameters": _SECTIONS | {"mrope_section": [2, 1, 1]}}
 _GEMMA_4 = {"num_hidden_layers": 4, "layer_types": _WINDOWS["layer_types"] * 2}
 _GEMMA_4 |= {"sliding_window": 16, "num_kv_shared_layers": 2, "global_head_dim": 64}
@@ -54,10 +54,10 @@ _SERVABLE = {"hidden_size": 64, "head_dim": 32, "initializer_range": 0.1}
 
 
 def model_in(family, model_of, **more):
-    """The folder of the family's tiny model."""
+    """The folder of the family's tiny model. `more` changes its text part."""
     options = dict(FAMILIES[family])
     if "text" in options:
-        return model_of(family, **options | {"text": _SERVABLE | options["text"]} | more)
+        return model_of(family, **options | {"text": _SERVABLE | options["text"] | more})
     return model_of(family, **_SERVABLE | options | more)
 
 

@@ -58,8 +58,10 @@ async def reloads_follow_the_trainer(settings, folder, gpus=1):
 
 @pytest.mark.parametrize(("family", "kind"), CASES)
 async def test_vllm_plays_what_was_trained(settings_with, model_of, tmp_path, family, kind):
+    # vLLM's kernel for linear attention takes no narrower heads.
+    wide = {f"linear_{kind}_head_dim": 128 for kind in ("key", "value") if family == "qwen3_5"}
     overrides = [
-        f"model.name={model_in(family, model_of)}",
+        f"model.name={model_in(family, model_of, **wide)}",
         "model.dtype=bfloat16",
         "train.lr=1e-2",
     ]
