@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-from itertools import chain
 from statistics import fmean
 
 import nbformat
@@ -124,7 +123,7 @@ def test_no_output_can_slip_to_another_document(model_of):
 def test_importing_loads_nothing_and_every_name_is_there():
     check = "import sys, spyrl; assert not {'pydantic', 'spyrl_server'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
-    assert sorted(spyrl.__all__) == sorted(chain(*spyrl._MODULES.values()))
+    assert sorted(spyrl.__all__) == [name for name in dir(spyrl) if not name.startswith("_")]
     assert all(callable(getattr(spyrl, name)) for name in spyrl.__all__)
 
 

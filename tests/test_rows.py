@@ -89,6 +89,7 @@ def test_rows_that_cannot_be_shown_are_left_out(call, model, task, tmp_path):
 
 def test_room_is_kept_for_the_longest_row(model, task):
     loaded = load_task(str(task))
-    prompter = Prompter(loaded, loaded.game, ChatTokenizer(str(model), None))
+    prompter = Prompter(loaded, loaded.game, ChatTokenizer(str(model)))
     row = with_row(Document("A mill.", "", fields={"question": "\u4e2d" * 13}), loaded).row
-    assert len(prompter.about(row).plain(())) <= len(prompter.plain(()))
+    empty = prompter.no_document
+    assert len(prompter.about(row).plain(empty)) <= len(prompter.plain(empty))

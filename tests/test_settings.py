@@ -125,7 +125,7 @@ def test_no_credential_is_saved(settings_with):
 def test_the_manual_has_every_key_and_marks_those_that_may_change():
     keys = MANUAL.read_text().split("## Keys")[1].split("\n## ")[0]
     rows = dict(re.findall(r"^\| `([\w.]+)`( †)? \|", keys, re.MULTILINE))
-    assert set(rows) == set(_flat(Config(run={"dir": "x"}).model_dump()))
+    assert set(rows) == set(_flat(Config(run={"dir": "x"}).model_dump())) | {"server.vllm"}
     assert {key for key, mark in rows.items() if mark} == set(MAY_CHANGE_ON_RESUME)
 
 

@@ -267,6 +267,13 @@ class ServerConfig(Section):
     turn_seconds: PositiveFloat = 600
     invite_hours: PositiveFloat = 48
 
+    @field_validator("vllm")
+    @classmethod
+    def _without_secrets(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if any(name.replace("_", "-").endswith(("api-key", "hf-token")) for name in options):
+            raise ValueError("it is saved with the run, so set VLLM_API_KEY or HF_TOKEN instead")
+        return options
+
 
 class Config(Section):
     """All the settings of a run."""
