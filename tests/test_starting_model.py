@@ -133,8 +133,11 @@ def test_a_vllm_at_another_commit_is_refused(settings_with, main):
 
 def test_vllms_own_options_are_passed_on_and_may_change_but_hold_no_secret(settings_with):
     folder = started(settings_with())
-    folder.check(settings := settings_with("server.vllm.gpu_memory_utilization=0.8"))
-    assert "gpu-memory-utilization: 0.8" in vllm_config(SpyGame(settings), 1)
+    own = ["gpu_memory_utilization=0.8", "enforce-eager=true", "compilation-config={mode: 0}"]
+    folder.check(settings := settings_with(*(f"server.vllm.{each}" for each in own)))
+    assert vllm_config(SpyGame(settings), 1).endswith(
+        "gpu-memory-utilization: 0.8\nenforce-eager: true\ncompilation-config: '{\"mode\": 0}'\n"
+    )
     with pytest.raises(UserError, match="logprobs-mode follows from the run's own settings"):
         vllm_config(SpyGame(settings_with("server.vllm.logprobs-mode=raw_logprobs")), 1)
     with pytest.raises(UserError, match="set VLLM_API_KEY") as refusal:

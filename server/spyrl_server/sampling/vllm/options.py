@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,10 +67,21 @@ def launch_options(config: Config, needs: Needs, gpus: int) -> dict[str, object]
         room = 2 * len(trained_adapters(model, needs.roles))  # a new version beside the last
         options |= {"enable-lora": True, "max-lora-rank": lora_room(rank), "max-loras": room}
         options["max-cpu-loras"] = 2 * room
-    given = {name.lstrip("-").replace("_", "-"): value for name, value in own.items()}
+    given = {name.lstrip("-").replace("_", "-"): _typed(value) for name, value in own.items()}
     if ours := given.keys() & options.keys() - _MAY_BE_GIVEN:
         raise UserError(f"server.vllm: {min(ours)} follows from the run's own settings")
     return options | {k: json.dumps(v) if isinstance(v, dict) else v for k, v in given.items()}
+
+
+def _typed(value: object) -> object:
+    """We do not know these options' types, so a text that is a number or a truth value is one."""
+    if isinstance(value, dict):
+        return {name: _typed(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    with suppress(ValueError):
+        return json.loads(value) if isinstance(value, str) else value
+    return value
 
 
 def lora_room(rank: int) -> int:
