@@ -46,7 +46,8 @@ async def visit(browser):
         page.on("console", lambda line: line.type == "error" and problems.append(line.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("dialog", lambda dialog: problems.append(f"alert {dialog.message}"))
-        page.on("request", lambda r: r.url.startswith((origin, "data:")) or problems.append(r.url))
+        own = (origin, f"blob:{origin}", "data:")
+        page.on("request", lambda r: r.url.startswith(own) or problems.append(r.url))
         await page.goto(url)
         return page
 

@@ -8,7 +8,6 @@ import httpx
 
 from spyrl_server.api.hosting import listen
 from spyrl_server.config.folder import RunFolder
-from spyrl_server.corpus import sources_of
 from spyrl_server.methods.spy.schedule import Phase
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.records import Metrics, Publication, Update
@@ -17,6 +16,7 @@ from spyrl_server.sampling.prompts import Prompter
 from spyrl_server.store import Store, open_store
 from spyrl_trainer.connection.client import ServerClient, connect
 from spyrl_trainer.connection.queues import Queue, queue_for
+from spyrl_trainer.launch.importing import sources_for
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.serving import GameServer
 from tests.scripted import ScriptedSampler
@@ -105,7 +105,7 @@ async def hosted(settings, tokenizer, grader=None, **script):
         listen(config.server) as listener,
         open_store(config, folder, writing=True, task=settings.task) as store,
     ):
-        store.imports.add(sources_of(config.data))
+        store.imports.add(sources_for(settings))
         player = EpisodePlayer(method_of(settings), prompter, players, judge_for(config.judge))
         server = GameServer(folder, store, player, grader, listener)
         async with server.running(asyncio.Event()) as url, connect(url, folder.token()) as http:
