@@ -5,6 +5,7 @@ import asyncio
 import io
 import json
 import re
+from collections import Counter
 
 import pytest
 import torch
@@ -137,9 +138,9 @@ async def test_nothing_but_its_pixels_tells_the_spys_picture(host):
         ]
     assert "[picture" not in json.dumps(views)
     assert len({str({**answer.headers, "date": ""}) for answer in answers}) == 1
-    shown = {view["role"]: answer.content for view, answer in zip(views, answers, strict=True)}
-    assert {answer.content for answer in answers} == set(shown.values())
-    spy, civilian = (Image.open(io.BytesIO(shown[role])) for role in ("spy", "civilian"))
+    [(civilian, two), (spy, one)] = Counter(answer.content for answer in answers).most_common()
+    assert (two, one) == (2, 1)
+    spy, civilian = (Image.open(io.BytesIO(each)) for each in (spy, civilian))
     assert spy.getpixel((0, 0)) == civilian.getpixel((0, 0)) == GREY
     assert spy.getpixel((20, 100)) != civilian.getpixel((20, 100)) == (255, 255, 255)
 

@@ -156,14 +156,14 @@ async def test_a_skipped_reload_is_caught_at_a_rate_of_1e_6(players_with, traine
     assert (await waiting)[0].version == 1
 
 
-async def test_a_stale_output_head_is_caught(players_with, trained, tmp_path):
+async def test_a_stale_output_head_is_caught(players_with, trained):
+    """Where the file does not name a tied head, vLLM goes on computing with the last one."""
     players, (before, after) = players_with(), trained(1e-6)
-    await players.load(after)
-    tensors = load_file(after.weights / "model.safetensors")
-    tensors["lm_head.weight"] = load_file(before.weights / "model.safetensors")["lm_head.weight"]
-    save_file(tensors, tmp_path / "model.safetensors")
-    with pytest.raises(SamplerDownError):
-        await players._servers[0]._on_every_rank("check_model", folder=str(tmp_path))
+    await players.load(before)
+    tensors = load_file(file := after.weights / "model.safetensors")
+    save_file({name: each for name, each in tensors.items() if name != "lm_head.weight"}, file)
+    with pytest.raises(SamplerDownError, match=r"lm_head\.weight is not the one"):
+        await players.load(after)
 
 
 async def test_a_failed_reload_is_mended_by_a_good_one(players_with, trained, tmp_path):

@@ -71,7 +71,7 @@ def on_ranks(ranks, jobs, folder):
 
 @pytest.fixture(scope="module")
 def families(model_of, tmp_path_factory):
-    """The stages take turns, so each family is trained under stage 2 and under stage 3."""
+    """The stages take turns, so each family that can take both is trained under 2 and 3."""
     need_module("deepspeed")
     folder, jobs = tmp_path_factory.mktemp("families"), []
     for number, (family, rank) in enumerate(product(FAMILIES, RANKS)):
@@ -79,7 +79,8 @@ def families(model_of, tmp_path_factory):
         overrides += [f"model.lora_rank={rank}", "train.micro_batch_tokens=420"]
         learner = learner_of(load_settings("summarization", overrides).config)
         work(learner, folder / f"{family}-{rank}-plain")
-        stage = f"train.zero_stage={2 + (number + number // 2) % 2}"
+        third = family != "qwen3_5" and (number + number // 2) % 2
+        stage = f"train.zero_stage={2 + third}"
         jobs.append([["summarization", *overrides, stage], str(folder / f"{family}-{rank}")])
     on_ranks(2, jobs, folder)
     return folder

@@ -28,17 +28,8 @@ class ZeroEngine:
         self._optimizer = RoleAdam(
             {name: own.values() for name, own in policy_model.trained.items()}
         )
-        if self._stage == 3 and policy_model.why_rows:
-            raise UserError(
-                f"ZeRO-3 needs the prefix tree, but {policy_model.why_rows}: use stage 2"
-            )
-        if self._stage == 3 and getattr(policy_model.model, "is_quantized", False):
-            raise UserError("ZeRO-3 cannot split quantized weights: use train.zero_stage=2")
-        if self._stage == 3 and policy_model.sight:
-            raise UserError("ZeRO-3 cannot serve a game on pictures: use train.zero_stage=2")
-        # Each rank calls such a layer's parts once for each branch, so they are gathered as one.
-        for layer in policy_model.linear_layers:
-            fragments.set_z3_leaf_module(layer, True)
+        if self._stage == 3 and (reason := _why_not_stage_3(policy_model)):
+            raise UserError(f"ZeRO-3 {reason}: use train.zero_stage=2")
         trained = sum(parameter.numel() for parameter in policy_model.all_trained.values())
         settings = {
             "train_micro_batch_size_per_gpu": 1,
@@ -117,3 +108,16 @@ class ZeroEngine:
     def _idle_step(self) -> None:
         self.backward(self.module([Query((0,), (0,))], 1.0).sum() * 0)
         self.step({})
+
+
+def _why_not_stage_3(policy_model: PolicyModel) -> str | None:
+    """It needs every rank to call the same layers, equally often."""
+    if policy_model.why_rows:
+        return f"needs the prefix tree, but {policy_model.why_rows}"
+    if getattr(policy_model.model, "is_quantized", False):
+        return "cannot split quantized weights"
+    if policy_model.sight:
+        return "cannot serve a game on pictures"
+    if policy_model.linear_layers:
+        return "cannot serve linear attention, which runs once for each branch"
+    return None
