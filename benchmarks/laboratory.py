@@ -55,7 +55,7 @@ _CONFIG = {
     "game": {"mask": 0.5, "voters": 16, "max_output_tokens": len(KINDS)},
     "train": {"games_per_step": 24, "lr": 1e-3, "kl": 0.0}
     | {"max_staleness": 0, "gradient_checkpointing": False, "smoothing": 0.5}
-    | {"head_start": 8, "minibatches": 4}
+    | {"head_start": 8, "minibatches": 4, "schedule": "strict"}
     | {"gate": {"accuracy_to_perform": 0.4, "error_to_detect": 0.7, "min_updates": 2}},
     # The model's errors are in its sampling: its likeliest fact is mostly right from the start.
     "eval": {"documents": 200, "every": 100, "temperature": 1.0},

@@ -34,7 +34,7 @@ def test_true_quality_rises(trained):
         "reward.source=reader reward.key_words=0 reward.agreement=0",
         "reward.source=reader reward.reader=0 reward.agreement=0",
         "reward.source=reader reward.reader=0 reward.key_words=0",
-        "reward.civilians=ranking train.schedule=joint",
+        "reward.civilians=ranking train.schedule=paired train.head_start=0",
     ],
     ids=["recovered", "key words", "agreement", "ranking"],
 )

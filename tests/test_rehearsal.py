@@ -37,10 +37,10 @@ def test_four_updates(tmp_path, corpus, adapters):
         model = AutoModelForCausalLM.from_pretrained(SMOL if adapters else weights, dtype="float32")
         with stack.client("vllm") as vllm:
             names = [each["id"] for each in vllm.get("/v1/models").json()["data"]]
-            assert len(names) == (3 if adapters else 1)
+            assert len(names) == (5 if adapters else 1)  # the last two versions of each
             if adapters:
                 model = PeftModel.from_pretrained(model, weights / "performer")
-            name = next(name for name in names if name.endswith("performer") or not adapters)
+            name = max(name for name in names if name.endswith("performer") or not adapters)
             request = {
                 "model": name,
                 "prompt": [504, 3575],

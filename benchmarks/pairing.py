@@ -1,0 +1,39 @@
+"""How much compute the laboratory takes to gain 20 points, with and without pairing the roles.
+
+python -m benchmarks.pairing FOLDER
+"""
+
+import sys
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.laboratory import build, quality, train
+from spyrl_trainer.monitoring.metrics import read_log
+
+_GAIN, _EVERY, _STEPS = 0.2, 2, {"strict": 32, "paired": 20}
+"""Both begin with 8 steps of the detector, and then make 12 updates of each role."""
+
+
+def seconds_to_gain(run: Path) -> float:
+    """The updates' time, with play and without evaluations, until the gain is first reached."""
+    spent = [0.0, *accumulate(update.seconds for update in read_log(run / "metrics.jsonl"))]
+    gains = [quality(run, step) - quality(run, 0) for step in range(0, len(spent), _EVERY)]
+    return float(np.interp(_GAIN, np.maximum.accumulate(gains), spent[::_EVERY], right=np.nan))
+
+
+def main(folder: Path) -> None:
+    if not (config := folder / "laboratory.yaml").exists():
+        build(folder)
+    for seed in range(3):
+        for schedule, steps in _STEPS.items():
+            own = [f"run.seed={seed}", f"train.schedule={schedule}", f"run.steps={steps}"]
+            run = folder / f"{schedule}-{seed}"
+            outcome = train(config, run, *own, f"eval.every={_EVERY}", "eval.stop_on_harm=false")
+            gain = 100 * (outcome.after - outcome.before)
+            print(f"{run.name}: {seconds_to_gain(run):.1f} s; {gain:+.0f} in the end", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())
