@@ -12,13 +12,16 @@ import numpy as np
 from benchmarks.laboratory import build, quality, train
 from spyrl_trainer.monitoring.metrics import read_log
 
-_GAIN, _EVERY, _STEPS = 0.2, 2, {"strict": 32, "paired": 20}
-"""Both begin with 8 steps of the detector, and then make 12 updates of each role."""
+_GAIN, _EVERY, _STEPS = 0.2, 3, {"strict": 33, "paired": 21}
+"""Both begin with 8 steps of the detector, and then make 13 updates of the performer."""
 
 
 def seconds_to_gain(run: Path) -> float:
     """The updates' time, with play and without evaluations, until the gain is first reached."""
-    spent = [0.0, *accumulate(update.seconds for update in read_log(run / "metrics.jsonl"))]
+    updates = read_log(run / "metrics.jsonl")
+    clean = [each for each in updates if each.step % _EVERY != 1]  # the rest include an evaluation
+    usual = [np.median([c.seconds for c in clean if c.phase == each.phase]) for each in updates]
+    spent = [0.0, *accumulate(usual)]
     gains = [quality(run, step) - quality(run, 0) for step in range(0, len(spent), _EVERY)]
     return float(np.interp(_GAIN, np.maximum.accumulate(gains), spent[::_EVERY], right=np.nan))
 

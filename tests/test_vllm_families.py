@@ -44,7 +44,7 @@ async def reloads_follow_the_trainer(settings, folder, gpus=1):
         assert before > 5 * ours
 
         if config.model.lora_rank:  # as transformers' text-only class would name the layers
-            file = folder / "1/performer/adapter_model.safetensors"
+            [file] = folder.glob("1/*/adapter_model.safetensors")
             save_file(
                 {k.replace(".layers.", ".text.layers."): v for k, v in load_file(file).items()},
                 file,
