@@ -169,7 +169,7 @@ class PolicyModel(nn.Module):
         own = decoder.config._attn_implementation
         self.head = Head(self.model.get_output_embeddings().weight, self.layout)
 
-        tried = list(SEQUENCES)
+        tried = [tuple(token % self.layout.vocab_size for token in each) for each in SEQUENCES]
         if self.sight:
             tried[0] = self.sight.slots.expanded(self.sight.slots.mark, TRIAL) + tried[0]
 
