@@ -10,6 +10,8 @@ _TOWER = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
 _TOWER |= {"num_attention_heads": 2, "image_size": 32, "patch_size": 8}
 _QWEN_TOWER = {"depth": 1, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
 _QWEN_TOWER |= {"out_hidden_size": 64, "deepstack_visual_indexes": []}
+_GEMMA_TOWER = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1, "head_dim": 32}
+_GEMMA_TOWER |= {"num_attention_heads": 2, "num_key_value_heads": 2, "position_embedding_size": 64}
 _SECTIONS = {"rope_type": "default", "rope_theta": 1e4, "mrope_interleaved": True}
 _LONG_ROPE = {"rope_type": "longrope", "rope_theta": 1e4, "partial_rotary_factor": 0.5}
 _LONG_ROPE |= {"short_factor": [1.0] * 8, "long_factor": [4.0] * 8}
@@ -33,7 +35,7 @@ FAMILIES = {
     },
     "gemma3_text": _WINDOWS,
     "gemma3": {"text": _WINDOWS, "vision_config": _TOWER, "mm_tokens_per_image": 4},
-    "gemma4": {"text": _GEMMA_4},
+    "gemma4": {"text": _GEMMA_4, "vision_config": _GEMMA_TOWER},
     "olmo3": _WINDOWS,
     "granite": {"logits_scaling": 4.0, "embedding_multiplier": 3.0, "residual_multiplier": 0.5},
     "phi3": {

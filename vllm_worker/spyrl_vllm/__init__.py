@@ -44,21 +44,24 @@ class WeightChecks:
         """vLLM loads a tensor under any name, but applies it only if a layer has that name."""
         saved = load_file(Path(folder, "adapter_model.safetensors"))
         manager = self.model_runner.lora_manager._adapter_manager
-        for adapter in manager.list_adapters().values():
-            held = [
-                tensor
-                for layer in adapter.loras.values()
-                for side in (layer.lora_a, layer.lora_b)
-                for tensor in (side if isinstance(side, list) else [side])
-                if tensor is not None
-            ]
-            if sorted(map(_checksum, held)) == sorted(
-                _checksum(tensor.to(held[0].dtype)) for tensor in saved.values()
-            ):
-                if idle := adapter.loras.keys() - manager.modules.keys():
-                    raise RuntimeError(f"vLLM has no layer {min(idle)} for the adapter in {folder}")
-                return
-        raise RuntimeError(f"no loaded adapter is the one in {folder}")
+        same = [each for each in manager.list_adapters().values() if _is_adapter(each, saved)]
+        if not same:
+            raise RuntimeError(f"no loaded adapter is the one in {folder}")
+        if idle := {name for each in same for name in each.loras} - manager.modules.keys():
+            raise RuntimeError(f"vLLM has no layer {min(idle)} for the adapter in {folder}")
+
+
+def _is_adapter(adapter: Any, saved: dict[str, Tensor]) -> bool:
+    held = [
+        tensor
+        for layer in adapter.loras.values()
+        for side in (layer.lora_a, layer.lora_b)
+        for tensor in (side if isinstance(side, list) else [side])
+        if tensor is not None
+    ]
+    return bool(held) and sorted(map(_checksum, held)) == sorted(
+        _checksum(tensor.to(held[0].dtype)) for tensor in saved.values()
+    )
 
 
 @contextmanager
