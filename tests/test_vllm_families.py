@@ -1,13 +1,16 @@
 """Other families on a real vLLM. Each takes a start, so SPYRL_FAMILIES=all adds the rest."""
 
 import os
+from itertools import product
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from spyrl_server.errors import ReloadError, SamplerDownError
+from spyrl_server.errors import ReloadError, SamplerDownError, UserError
 from spyrl_server.sampling.sampler import Policy, SamplingRequest, TokenPrompt
+from spyrl_trainer.launch.methods import method_of
+from spyrl_trainer.launch.serving import vllm_config
 from spyrl_trainer.update.loss import logprobs_under
 from tests.families import FAMILIES, model_in
 from tests.games import learner_of, made_up_game
@@ -17,7 +20,9 @@ pytestmark = pytest.mark.anyio
 
 CASES = [("qwen3_5", "lora"), ("qwen3_moe", "full")]
 if os.environ.get("SPYRL_FAMILIES") == "all":
-    CASES = [(family, kind) for family in FAMILIES for kind in ("full", "lora")]
+    # With adapters, vLLM runs experts on Triton, which its CPU build lacks.
+    _NOT_SERVED = [("qwen3_moe", "lora"), ("gpt_oss", "lora"), ("gpt_oss", "full")]
+    CASES = [case for case in product(FAMILIES, ("full", "lora")) if case not in _NOT_SERVED]
 ASK, PROMPT = SamplingRequest(0, "performer"), tuple(range(10, 70))
 
 
@@ -77,3 +82,8 @@ async def test_a_model_that_is_split_over_two_ranks(settings_with, model_of, tmp
     ]
     overrides += ["server.tensor_parallel=2", "server.vllm.max-num-seqs=16"]
     await reloads_follow_the_trainer(settings_with(*overrides), tmp_path, gpus=2)
+
+
+def test_full_weights_that_vllm_cannot_reload_are_refused(settings_with, model_of):
+    with pytest.raises(UserError, match="cannot reload gpt-oss"):
+        vllm_config(method_of(settings_with(f"model.name={model_in('gpt_oss', model_of)}")), 1)

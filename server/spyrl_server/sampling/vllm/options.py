@@ -55,6 +55,8 @@ def launch_options(config: Config, needs: Needs, gpus: int) -> dict[str, object]
         "disable-uvicorn-access-log": True,
     }
     layout = layout_of(model)
+    if layout.model_type == "gpt_oss" and not model.lora_rank:
+        raise UserError("vLLM cannot reload gpt-oss's experts and sinks: set model.lora_rank")
     if config.game.picture_size:
         options |= {"enable-scale-out": True, "limit-mm-per-prompt": '{"image": 1, "video": 0}'}
         if hasattr(processor_of(model).image_processor, "do_image_splitting"):
