@@ -92,7 +92,8 @@ def test_a_run_and_its_export(arguments, on_pictures, call, tmp_path, ballot, ro
     run, task = tmp_path / "run", tmp_path / "task.yaml"
     task.write_text(json.dumps({"extends": "pictures", "degradation": degradation}))
     rules = [f"task={task}", f"game.ballot={ballot}", f"game.rounds={rounds}", "run.steps=2"]
-    call("run", *arguments, *on_pictures, *rules, "train.max_staleness=0")
+    summary = call("run", *arguments, *on_pictures, *rules, "train.max_staleness=0").out
+    assert "too long" not in summary
     assert max(line["logprob_gap"] for line in metrics_of(run)) < 1e-3
     game = assert_books_balance(run, 2, 3)[0]
     assert [len(seat["output"].split("\n")) for seat in game["seats"]] == [rounds] * 3

@@ -36,12 +36,18 @@ def overlap(source: str, output: str) -> float:
 
 def copying(source: str, output: str) -> float:
     """The share of the output's four-word phrases that stand in the source."""
-    return _share(_long_phrases(output), _long_phrases(source))
+    return _share(phrases(words(output), _COPIED_PHRASE), _phrases_of_source(source))
 
 
 def words(text: str) -> list[str]:
     """The words of a text in any script, in lower case."""
     return list(_WORD.findall(_folded(text)))
+
+
+@lru_cache(maxsize=16)
+def words_of_source(source: str) -> Sequence[str]:
+    """They are remembered, since a game's outputs have one source."""
+    return words(source)
 
 
 def phrases(sequence: Sequence[str], length: int) -> set[str]:
@@ -59,9 +65,9 @@ MEASURES: dict[str, Measure] = {
 }
 
 
-@lru_cache(maxsize=4)  # a game's outputs have one source
-def _long_phrases(text: str) -> set[str]:
-    return phrases(words(text), _COPIED_PHRASE)
+@lru_cache(maxsize=16)
+def _phrases_of_source(source: str) -> set[str]:
+    return phrases(words_of_source(source), _COPIED_PHRASE)
 
 
 @lru_cache(maxsize=4)

@@ -7,7 +7,7 @@ from spyrl_server.config.task import FoulRules
 from spyrl_server.episode.advantages import with_fouls_last
 from spyrl_server.episode.turns import FOUL, Turn
 from spyrl_server.measures.finishing import finished
-from spyrl_server.measures.overlap import copying, words
+from spyrl_server.measures.overlap import copying, words, words_of_source
 from spyrl_server.play.method import Method
 
 _WORST = 4.0
@@ -49,8 +49,10 @@ def _fouls_of(rules: FoulRules, method: Method, document: str, turn: Turn) -> di
 def _is_word_list(document: str, output: str) -> bool:
     """Whether it has under a third of its document's share of words of up to three letters."""
 
-    def short_share(found: list[str]) -> float:
+    def short_share(found: Sequence[str]) -> float:
         return fmean([len(word) <= 3 for word in found] or [0])
 
     own = words(output)
-    return len(own) >= _SHORTEST_LIST and short_share(own) < short_share(words(document)) / 3
+    if len(own) < _SHORTEST_LIST or (share := short_share(own)) >= 1 / 3:
+        return False
+    return share < short_share(words_of_source(document)) / 3

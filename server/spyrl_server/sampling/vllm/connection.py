@@ -36,6 +36,26 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, SamplerDownError) and not isinstance(error, RefusedError)
 
 
+class _Lanes(httpx.AsyncBaseTransport):
+    """A pool of one connection for each request in flight. httpx searches a whole pool each time."""
+
+    def __init__(self) -> None:
+        self._tls = httpx.create_ssl_context(trust_env=False)
+        self._free: list[httpx.AsyncHTTPTransport] = []
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        limits = httpx.Limits(keepalive_expiry=2)
+        lane = (
+            self._free.pop() if self._free else httpx.AsyncHTTPTransport(self._tls, limits=limits)
+        )
+        try:
+            response = await lane.handle_async_request(request)
+            await response.aread()
+            return response
+        finally:
+            self._free.append(lane)
+
+
 class Connection:
     """The HTTP connection to one vLLM server."""
 
@@ -46,7 +66,7 @@ class Connection:
             headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {api_key}"} if api_key else {}),
             timeout=httpx.Timeout(_LONGEST_REPLY_SECONDS, connect=10),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=2),
+            transport=_Lanes(),
             trust_env=False,
         )
 
