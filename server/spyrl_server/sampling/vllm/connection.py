@@ -37,7 +37,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 class _Lanes(httpx.AsyncBaseTransport):
-    """A pool of one connection for each request in flight. httpx searches a whole pool each time."""
+    """Each request in flight has a pool of its own, since httpx searches a large one slowly."""
 
     def __init__(self) -> None:
         self._tls = httpx.create_ssl_context(trust_env=False)
