@@ -1,6 +1,6 @@
 """How busy the default stack's players and trainer keep each other, in a simulation.
 
-python -m benchmarks.overlap [--speed 5] [--update-seconds 220] [OVERRIDE]...
+python -m benchmarks.overlap [--speed 5] [--update-seconds 150] [OVERRIDE]...
 
 The server, its admission, the queue and the loop are real. vLLM and the learner only wait, for as
 long as Qwen3-4B's shape would take on H100s, divided by `speed`.
@@ -73,7 +73,7 @@ async def busy_shares(learner: WaitingLearner, url: str, *overrides: str) -> tup
 def main(
     overrides: Annotated[list[str] | None, typer.Argument()] = None,
     speed: float = 5,
-    update_seconds: float = 220,
+    update_seconds: float = 150,
 ) -> None:
     with stand_in(MODEL, speed) as url:
         shares = busy_shares(WaitingLearner(update_seconds, speed), url, *overrides or ())
