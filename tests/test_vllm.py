@@ -156,14 +156,17 @@ async def test_a_skipped_reload_is_caught_at_a_rate_of_1e_6(players_with, traine
     assert (await waiting)[0].version == 1
 
 
-async def test_a_stale_output_head_is_caught(players_with, trained):
-    """Where the file does not name a tied head, vLLM goes on computing with the last one."""
-    players, (before, after) = players_with(), trained(1e-6)
+async def test_nothing_is_played_with_a_stale_output_head(players_with, trained):
+    """Where a file does not name a tied head, a backend may keep its copy of the last one."""
+    players, (before, after) = players_with(), trained(0.02)
     await players.load(before)
     tensors = load_file(file := after.weights / "model.safetensors")
     save_file({name: each for name, each in tensors.items() if name != "lm_head.weight"}, file)
-    with pytest.raises(SamplerDownError, match=r"lm_head\.weight is not the one"):
-        await players.load(after)
+    [refusal] = await asyncio.gather(players.load(after), return_exceptions=True)
+    if refusal:
+        assert "lm_head.weight is not the one" in str(refusal)
+    else:
+        assert gap(after, await players.generate(ASKS[0], [TokenPrompt(PROMPT, 12, 0)], 1.0)) < 0.03
 
 
 async def test_a_failed_reload_is_mended_by_a_good_one(players_with, trained, tmp_path):
