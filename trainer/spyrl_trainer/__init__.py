@@ -2,8 +2,6 @@
 
 import os
 
-# Between two operations, OpenMP's threads spin 300,000 times before they sleep. Beside another busy
-# process, they spin through the very time that their partner needs. OpenMP reads this only once,
-# when torch is imported.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+# Between two operations, OpenMP's threads would spin. Beside another busy process, they spin
+# through the very time that their partner needs. OpenMP reads this once, when torch is imported.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
