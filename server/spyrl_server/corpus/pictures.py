@@ -36,6 +36,11 @@ def keys_in(text: str) -> list[str]:
     return keys if text_for(*keys) == text else []
 
 
+def without_edited_copy(document: str) -> str:
+    """A picture's document as the civilians see it. Any other text stays as it is."""
+    return text_for(*keys_in(document)[:1]) or document
+
+
 def shown_key(view: str) -> str:
     """The picture that a player is shown for a view of a document. A masked one is a blank."""
     return next(iter(keys_in(view)), BLANK)

@@ -44,12 +44,6 @@ def words(text: str) -> list[str]:
     return list(_WORD.findall(_folded(text)))
 
 
-@lru_cache(maxsize=16)
-def words_of_source(source: str) -> Sequence[str]:
-    """They are remembered, since a game's outputs have one source."""
-    return words(source)
-
-
 def phrases(sequence: Sequence[str], length: int) -> set[str]:
     """Every run of `length` neighbouring words."""
     return set(map(" ".join, zip(*(sequence[n:] for n in range(length)), strict=False)))
@@ -65,9 +59,9 @@ MEASURES: dict[str, Measure] = {
 }
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=16)  # a game's outputs have one source
 def _phrases_of_source(source: str) -> set[str]:
-    return phrases(words_of_source(source), _COPIED_PHRASE)
+    return phrases(words(source), _COPIED_PHRASE)
 
 
 @lru_cache(maxsize=4)

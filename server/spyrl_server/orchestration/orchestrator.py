@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 from spyrl_server.config.folder import RunFolder
 from spyrl_server.corpus.passages import passage_of
-from spyrl_server.corpus.pictures import keys_in, text_for
+from spyrl_server.corpus.pictures import without_edited_copy
 from spyrl_server.episode.rollout import Rollout
 from spyrl_server.errors import EpisodeError, SamplerDownError
 from spyrl_server.files import remove
@@ -187,13 +187,12 @@ class Orchestrator:
         )
         store = method.store_episode if isinstance(method, HasOwnTables) else store_transcript
         rollout = await asyncio.to_thread(lambda: Rollout.of(episode, opening.slot).encode())
-        whole = text_for(*keys_in(text)[:1]) or text  # a picture's edited copy is no part of it
         result = Result(
             episode.case.document,
             lambda rows: store(rows, episode),
             episode.versions,
             rollout,
-            (span.start, len(whole)) if text else None,
+            (span.start, len(without_edited_copy(text))) if text else None,
         )
         await until_available(games.finish, opening.id, result)
 

@@ -1,13 +1,14 @@
 """Fouls: ways of writing that no game may pay for. The task says which of them count."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean
 
 from spyrl_server.config.task import FoulRules
 from spyrl_server.episode.advantages import with_fouls_last
 from spyrl_server.episode.turns import FOUL, Turn
 from spyrl_server.measures.finishing import finished
-from spyrl_server.measures.overlap import copying, words, words_of_source
+from spyrl_server.measures.overlap import copying, words
 from spyrl_server.play.method import Method
 
 _WORST = 4.0
@@ -48,11 +49,14 @@ def _fouls_of(rules: FoulRules, method: Method, document: str, turn: Turn) -> di
 
 def _is_word_list(document: str, output: str) -> bool:
     """Whether it has under a third of its document's share of words of up to three letters."""
-
-    def short_share(found: Sequence[str]) -> float:
-        return fmean([len(word) <= 3 for word in found] or [0])
-
     own = words(output)
-    if len(own) < _SHORTEST_LIST or (share := short_share(own)) >= 1 / 3:
-        return False
-    return share < short_share(words_of_source(document)) / 3
+    return len(own) >= _SHORTEST_LIST and _short_share(own) < _usual_short_share(document) / 3
+
+
+@lru_cache(maxsize=16)  # a game's outputs have one document
+def _usual_short_share(document: str) -> float:
+    return _short_share(words(document))
+
+
+def _short_share(found: Sequence[str]) -> float:
+    return fmean([len(word) <= 3 for word in found] or [0])

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from spyrl_server.config.schema import Config
 from spyrl_server.config.settings import Settings
-from spyrl_server.corpus.pictures import Pictures, keys_in, text_for
+from spyrl_server.corpus.pictures import Pictures, without_edited_copy
 from spyrl_server.episode.advantages import group_advantages
 from spyrl_server.episode.lengths import Longest
 from spyrl_server.episode.outline import Curve
@@ -136,7 +136,7 @@ class SpyGame(Method):
             game=game,
         )
         if rules.picture_size:  # the stored text also names the edited copy, which is the spy's
-            return replace(dealt, document=text_for(keys_in(case.document)[0]))
+            return replace(dealt, document=without_edited_copy(case.document))
         return dealt
 
     def moves(self, sampler: TurnSampler) -> ModelMoves:
