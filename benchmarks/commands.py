@@ -9,6 +9,7 @@ import asyncio
 import json
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from pathlib import Path
 from random import Random
 
 import typer
+from PIL import Image
 
 from spyrl_server.corpus import demo
 
@@ -64,6 +66,13 @@ def write_answers(path: Path, count: int) -> None:
             file.write(json.dumps(row | {"output": rf"{output} \boxed{{{n}}}"}) + "\n")
 
 
+def write_pictures(folder: Path, count: int) -> None:
+    folder.mkdir()
+    for n in range(count):
+        noise = Image.frombytes("RGB", (100, 75), Random(n).randbytes(100 * 75 * 3))
+        noise.resize((2000, 1500)).save(folder / f"{n}.jpg")
+
+
 def store_games(run: Path, count: int) -> None:
     """In a process of its own: a child's peak memory starts at what its parent holds."""
     process = multiprocessing.get_context("spawn").Process(target=_store_games, args=(run, count))
@@ -83,6 +92,8 @@ def _store_games(run: Path, count: int) -> None:
 
 
 def with_a_model(folder: Path, run: Path) -> None:
+    timed("`compare`", _SPYRL, "compare", run, shutil.copytree(run, folder / "copy"))
+    timed("`trust`", _SPYRL, "trust", run, "--yes")
     timed("`link`", _SPYRL, "link", run)
     timed("`vllm-config`", _SPYRL, "vllm-config", "demo")
     timed("`export`", _SPYRL, "export", run, folder / "model")
@@ -115,6 +126,16 @@ def main(folder: Path, documents: int = 100_000, run: Path | None = None) -> Non
         for kind in ("rouge", "math"):
             options = "--data", data, "--outputs", data, "--field", "question"
             timed(f"`eval {kind}`, {count} outputs of 400 words", _SPYRL, "eval", kind, *options)
+    for count in (20, 500):
+        rows = ({"code": "def f(x): return 2 * x", "input": str(n)} for n in range(count))
+        data.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (outputs := folder / "outputs.jsonl").write_text('{"output": "2"}\n' * count)
+        files = "--data", data, "--outputs", outputs
+        timed(f"`eval code`, {count} programs", _SPYRL, "eval", "code", *files)
+    for count in (20, 500):
+        write_pictures(pictures := folder / f"pictures-{count}", count)
+        inspecting = _SPYRL, "inspect", "vision-zero", f"data.paths={pictures}"
+        timed(f"`inspect`, {count} photographs of 3 million pixels", *inspecting)
     for count in (256, 10_240):
         store_games(played := folder / f"games-{count}", count)
         for command in ("games", "report"):

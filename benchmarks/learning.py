@@ -30,6 +30,7 @@ _RECIPES = {
     "paper": f"spy-demo {_PAPER} {_UNGUARDED}",
     "spy": "spy-demo",
     "no-spy": f"spy-demo game.mask=0 {_UNGUARDED}",
+    "altered": "spy-demo task={folder}/altered.yaml",
     "reader": "demo",
 }
 
@@ -50,7 +51,7 @@ class Row:
 
 
 ROWS = [
-    *(Row("dialogsum", recipe) for recipe in (START, "paper", "spy", "no-spy")),
+    *(Row("dialogsum", recipe) for recipe in (START, "paper", "spy", "no-spy", "altered")),
     *(Row("dialogsum", "reader", seed) for seed in range(3)),
     Row("dialogsum", SUPERVISED),
     *(Row("dialogsum", recipe, model=_LARGER) for recipe in (START, "reader")),
@@ -64,6 +65,7 @@ ROWS = [
 
 def main(data: Path, folder: Path, rows: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / "altered.yaml").write_text("{extends: one-sentence, degradation: alter}")
     print("| Row | Specific ROUGE-L | ROUGE-L | Copying | Finished | Words | Quality | Likeness |")
     print("|---" * 8 + "|")
     for row in ROWS:
@@ -103,7 +105,7 @@ def _line(row: Row, data: Path, folder: Path) -> str:
 
 def _train(row: Row, train: Path, test: Path, folder: Path) -> str:
     """The last checkpoint is scored, so the test file only keeps its near twins out of play."""
-    config, *overrides = _RECIPES[row.recipe].split()
+    config, *overrides = _RECIPES[row.recipe].format(folder=folder).split()
     overrides += [f"run.dir={folder / row.name}", f"run.seed={row.seed}", f"model.name={row.model}"]
     overrides += [f"data.paths={train}", f"data.held_out_paths={test}", "eval.documents=0"]
     if row.corpus == "stories":

@@ -16,12 +16,11 @@ from datasets import Dataset
 from transformers import AutoModelForCausalLM, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 
-from benchmarks.shapes import PLAYERS, Shape
+from benchmarks.shapes import Shape
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
 from spyrl_server.episode.rollout import Rollout, Sample
 from spyrl_server.episode.turns import GAME
-from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.types import SpyRole
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.sampling.sampler import Odds, Policy, SamplingRequest, TokenPrompt
@@ -111,15 +110,18 @@ def end_to_end(shape: Shape) -> float:
     """Seconds for two updates, each of which plays its own games, as TRL's updates do."""
     method, documents = method_of(shape.settings()), shape.documents()
     prompter = prompter_for(method)
-    roles = _ROLES if isinstance(method, SpyGame) else (SpyRole.PERFORMER,) * 2
+    roles = {"reader": ["performer"] * 2, "r-zero": ["challenger", "solver"]}.get(
+        shape.task, _ROLES
+    )
 
     async def play(model: Any, step: int) -> list[Sample]:
         player = EpisodePlayer(
             method, prompter, GenerateSampler(model, prompter.tokenizer.end_tokens)
         )
-        numbers = range(step * shape.games, (step + 1) * shape.games)
-        episodes = await asyncio.gather(*(player.play(n, documents[n]) for n in numbers))
-        return [s for each in episodes for s in Rollout.of(each, 0).samples_of(roles[step])]
+        slots = range(step * shape.games, (step + 1) * shape.games)
+        episodes = await asyncio.gather(*(player.play(n + 1, documents[n], slot=n) for n in slots))
+        samples = (s for each in episodes for s in Rollout.of(each, 0).samples_of(roles[step]))
+        return [each for each in samples if each.actions]
 
     return _train(shape, lambda model, step: asyncio.run(play(model, step)))
 
@@ -155,15 +157,16 @@ def _train(shape: Shape, samples_for: Callable[[Any, int], list[Sample]]) -> flo
             "earned": [sample.reward for sample in samples],
         }
 
-    rows = PLAYERS if torch.cuda.is_available() else 1  # on a CPU, one row a pass is the faster
+    group = shape.settings().config.game.players
+    rows = group if torch.cuda.is_available() else 1  # on a CPU, one row a pass is the faster
     with TemporaryDirectory() as folder:
         arguments = GRPOConfig(
             output_dir=folder,
             model_init_kwargs={"dtype": pick_dtype("auto", pick_device())},
             max_steps=len(_ROLES),
-            num_generations=PLAYERS,
+            num_generations=group,
             per_device_train_batch_size=rows,
-            gradient_accumulation_steps=shape.games * PLAYERS // rows,
+            gradient_accumulation_steps=shape.games * group // rows,
             gradient_checkpointing=False,
             optim="adamw_torch_fused",
             beta=shape.settings().config.train.kl,

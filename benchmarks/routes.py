@@ -20,6 +20,9 @@ _READS = (
     "/api/run/evaluations",
     "/api/run/verdict",
     "/api/run/audits",
+    "/api/run/result",
+    "/api/run/corpus",
+    "/api/open-games",
     "/api/games/{game}",
     "/api/games?cursor={game}",
     "/api/games?order=newest&caught=true&cursor={game}",
@@ -27,10 +30,13 @@ _READS = (
     "/api/games?status=failed",
     "/api/documents/{document}",
     "/api/documents?cursor={document}",
+    "/api/documents?q=mill&excerpt=160",
+    "/api/documents/files",
     "/api/documents/counts",
     "/api/documents/rejections",
     "/api/guests",
     "/api/comparisons",
+    "/api/comparisons/progress",
     "/api/scoreboard",
 )
 
@@ -53,6 +59,9 @@ class Tour:
         await self._call("POST", "/api/run/pause")
         await self._call("POST", "/api/run/resume")
         await self._call("POST", "/api/documents", json={"text": self._text(60)})
+        await self._call("POST", "/api/trials/cut", json={"text": self._text(60)})
+        for method in ("PUT", "DELETE"):
+            await self._call(method, "/api/documents/files/1/withdrawal")
         rows = "\n".join(json.dumps({"text": self._text(60)}) for _ in range(100))
         await self._call("POST", "/api/documents/files?name=100.jsonl", content=rows)
 

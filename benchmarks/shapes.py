@@ -1,6 +1,7 @@
 """The games that the speed benchmarks play: real prompts, on documents of a given length."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 from spyrl_server.config.settings import Settings, load_settings
@@ -12,6 +13,13 @@ from spyrl_server.methods.spy.game import SpyGame
 from spyrl_server.methods.spy.types import SpyRole
 
 PLAYERS, MASK, INSTRUCTION_TOKENS, ROLE_TOKENS = 5, 0.2, 64, 48
+_ONE_ROUND = (
+    f"reward.source={Path(__file__).with_name('any_question.py')}:AnyQuestion",
+    f"reasoning={{proposals: {PLAYERS}, challenger_updates: 1, solver_updates: 1}}",
+    "model={policies: shared, lora_rank: null}",
+    "eval.documents=0",
+)
+"""R-Zero as TRL can play it too: one model, and groups of one size."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Shape:
             f"game={{think: false, {lengths}, max_vote_tokens: {self.reply}}}",
             f"train={{games_per_step: {self.games}, minibatches: 1, max_staleness: 0}}",
             f"train.gradient_checkpointing={self.checkpointing}",
+            *(_ONE_ROUND if self.task == "r-zero" else []),
         ]
 
     def settings(self, *more: str) -> Settings:
@@ -42,7 +51,7 @@ class Shape:
     @property
     def steps(self) -> int:
         """How many make two updates. A step of the spy game has one for each role."""
-        return 2 if self.task == "reader" else 1
+        return 2 if self.task in ("reader", "r-zero") else 1
 
     def documents(self) -> list[str]:
         """For two updates. Each is longer than it may be, so it is cut to the length."""

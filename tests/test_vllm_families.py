@@ -1,6 +1,7 @@
 """Other families on a real vLLM. Each takes a start, so SPYRL_FAMILIES=all adds the rest."""
 
 import os
+from functools import partial
 from itertools import product
 
 import pytest
@@ -57,16 +58,28 @@ async def reloads_follow_the_trainer(settings, folder, gpus=1):
             with pytest.raises(ReloadError):
                 await players.load(Policy(3, folder / "1"))
         else:
+            check = partial(players._servers[0]._on_every_rank, "check_model")
             with pytest.raises(SamplerDownError, match="collective_rpc"):
-                await players._servers[0]._on_every_rank("check_model", folder=str(folder / "1"))
+                await check(folder=str(folder / "1"))
+            if not learner.policy_model.layout.tie_word_embeddings:
+                await assert_a_stale_head_is_caught(check, folder)
+
+
+async def assert_a_stale_head_is_caught(check, folder):
+    """vLLM holds version 2, and the file differs from that only in its output head."""
+    old, new = (load_file(folder / version / "model.safetensors") for version in "12")
+    save_file(new | {"lm_head.weight": old["lm_head.weight"]}, folder / "model.safetensors")
+    with pytest.raises(SamplerDownError, match=r"lm_head\.weight is not the one"):
+        await check(folder=str(folder))
 
 
 @pytest.mark.parametrize(("family", "kind"), CASES)
 async def test_vllm_plays_what_was_trained(settings_with, model_of, tmp_path, family, kind):
     # vLLM's kernel for linear attention takes no narrower heads.
-    wide = {f"linear_{kind}_head_dim": 128 for kind in ("key", "value") if family == "qwen3_5"}
+    wide = {f"linear_{part}_head_dim": 128 for part in ("key", "value") if family == "qwen3_5"}
+    untied = {"tie_word_embeddings": False} if family == "qwen3_moe" else {}
     overrides = [
-        f"model.name={model_in(family, model_of, **wide)}",
+        f"model.name={model_in(family, model_of, **wide, **untied)}",
         "model.dtype=bfloat16",
         "train.lr=1e-2",
     ]

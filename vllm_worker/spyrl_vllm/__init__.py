@@ -4,8 +4,9 @@ Log-probabilities cannot tell: in bf16, their noise is larger than one update. A
 difference, because of many ranks' results vLLM returns only the first, but any rank's error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,8 @@ class WeightChecks:
 
     def check_adapter(self: Any, folder: str) -> None:
         """vLLM loads a tensor under any name, but applies it only if a layer has that name."""
-        saved = load_file(Path(folder, "adapter_model.safetensors"))
+        tensors = load_file(Path(folder, "adapter_model.safetensors")).values()
+        saved = cache(lambda dtype: sorted(_checksum(each.to(dtype)) for each in tensors))
         manager = self.model_runner.lora_manager._adapter_manager
         same = [each for each in manager.list_adapters().values() if _is_adapter(each, saved)]
         if not same:
@@ -51,7 +53,8 @@ class WeightChecks:
             raise RuntimeError(f"vLLM has no layer {min(idle)} for the adapter in {folder}")
 
 
-def _is_adapter(adapter: Any, saved: dict[str, Tensor]) -> bool:
+def _is_adapter(adapter: Any, saved: Callable[[torch.dtype], list[int]]) -> bool:
+    """`saved` gives the checksums of the file's tensors, in a given precision."""
     held = [
         tensor
         for layer in adapter.loras.values()
@@ -59,9 +62,7 @@ def _is_adapter(adapter: Any, saved: dict[str, Tensor]) -> bool:
         for tensor in (side if isinstance(side, list) else [side])
         if tensor is not None
     ]
-    return bool(held) and sorted(map(_checksum, held)) == sorted(
-        _checksum(tensor.to(held[0].dtype)) for tensor in saved.values()
-    )
+    return bool(held) and sorted(map(_checksum, held)) == saved(held[0].dtype)
 
 
 @contextmanager

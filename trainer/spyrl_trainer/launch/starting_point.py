@@ -14,10 +14,11 @@ from spyrl_server.config.starting_model import ORIGIN_FILE, base_of, with_own_co
 from spyrl_server.errors import UserError
 from spyrl_server.files import remove
 from spyrl_server.progress import log
+from spyrl_server.sampling.tokenizer import ChatTokenizer
 from spyrl_trainer.checkpoint.model_reference import reference_to, run_of
 lazy from spyrl_trainer.checkpoint.export import write_export
 
-_SAMPLE = tuple(range(20, 52))
+_SAMPLE = "The copy is read back, and must give the same logits for this sentence."
 
 
 def with_starting_point(settings: Settings) -> Settings:
@@ -36,5 +37,6 @@ def with_starting_point(settings: Settings) -> Settings:
                 remove(folder.start)
             with redirect_stdout(sys.stderr):  # saving imports DeepSpeed, which logs to stdout
                 reference, files = reference_to(model.name), {ORIGIN_FILE: model.name}
-                write_export(reference, folder.start, files=files, sample=_SAMPLE)
+                sample = ChatTokenizer(reference.model).text(_SAMPLE)
+                write_export(reference, folder.start, files=files, sample=sample)
     return settings.with_model(with_own_copy(model, folder.start))
