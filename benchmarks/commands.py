@@ -96,16 +96,17 @@ def with_a_model(folder: Path, run: Path) -> None:
     timed("`trust`", _SPYRL, "trust", run, "--yes")
     timed("`link`", _SPYRL, "link", run)
     timed("`vllm-config`", _SPYRL, "vllm-config", "demo")
-    timed("`export`", _SPYRL, "export", run, folder / "model")
-    timed("`export --adapter`", _SPYRL, "export", run, folder / "adapter", "--adapter")
+    last = f"{run}@last"
+    timed("`export`", _SPYRL, "export", last, folder / "model")
+    timed("`export --adapter`", _SPYRL, "export", last, folder / "adapter", "--adapter")
     for count in (8, 80):
         timed(f"`probe`, {count} games a mask", _SPYRL, "probe", "demo", "--games", count)
         write_answers(data := folder / "answers.jsonl", count)
         options = "--data", data, "--field", "output", "--cache", folder / f"cache-{count}"
-        command = _SPYRL, "eval", "rouge", "--model", run, "--max-tokens", 64, *options
+        command = _SPYRL, "eval", "rouge", "--model", last, "--max-tokens", 64, *options
         timed(f"`eval rouge --model`, {count} documents of 400 words", *command)
         options = "--data", data, "--field", "output", "--cache", folder / f"new-{count}"
-        timed(f"`generate`, {count} documents of 400 words", _SPYRL, "generate", run, *options)
+        timed(f"`generate`, {count} documents of 400 words", _SPYRL, "generate", last, *options)
         options = "--data", data, "--field", "summary", "--outputs", data
         timed(f"`eval quality`, {count} outputs of 400 words", _SPYRL, "eval", "quality", *options)
 
