@@ -22,6 +22,7 @@ from spyrl_server.sampling.prompts import Prompter
 from spyrl_server.sampling.sampler import Policy, Sampler
 from spyrl_server.sampling.turn_sampler import TurnSampler
 from spyrl_trainer.inference.torch_thread import TorchThread
+from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import player_for, prompter_for
 from spyrl_trainer.launch.serving import vllm_config
 
@@ -31,7 +32,8 @@ def our_end_to_end(shape: Shape) -> float:
     with TemporaryDirectory() as folder:
         data, run = Path(folder, "documents.json"), Path(folder, "run")
         data.write_text(json.dumps(shape.documents()))
-        places = [f"run.dir={run}", f"data.paths={data}", "data.held_out=0", "server.port=0"]
+        places = [f"run.dir={run}", "data.held_out=0", "server.port=0"]
+        places += [f"data.paths={data}"] * method_of(shape.settings()).needs_documents
         overrides = [*shape.overrides(), *places, f"run.steps={shape.steps}", "train.trial=false"]
         return sum(update.seconds for update in spyrl.run(shape.task, overrides).metrics())
 
