@@ -19,16 +19,16 @@ from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 from benchmarks.shapes import Shape
 from spyrl_server.episode.actions import Reply
 from spyrl_server.episode.prefixes import Tokens
+from spyrl_server.episode.roles import Role
 from spyrl_server.episode.rollout import Rollout, Sample
 from spyrl_server.episode.turns import GAME
+from spyrl_server.methods.reasoning.method import trained_samples
 from spyrl_server.methods.spy.types import SpyRole
 from spyrl_server.play.episodes import EpisodePlayer
 from spyrl_server.sampling.sampler import Odds, Policy, SamplingRequest, TokenPrompt
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import prompter_for
 from spyrl_trainer.model.policy_model import pick_device, pick_dtype
-
-_ROLES = (SpyRole.DETECTOR, SpyRole.PERFORMER)
 
 
 class GenerateSampler:
@@ -110,9 +110,6 @@ def end_to_end(shape: Shape) -> float:
     """Seconds for two updates, each of which plays its own games, as TRL's updates do."""
     method, documents = method_of(shape.settings()), shape.documents()
     prompter = prompter_for(method)
-    roles = {"reader": ["performer"] * 2, "r-zero": ["challenger", "solver"]}.get(
-        shape.task, _ROLES
-    )
 
     async def play(model: Any, step: int) -> list[Sample]:
         player = EpisodePlayer(
@@ -120,15 +117,15 @@ def end_to_end(shape: Shape) -> float:
         )
         slots = range(step * shape.games, (step + 1) * shape.games)
         episodes = await asyncio.gather(*(player.play(n + 1, documents[n], slot=n) for n in slots))
-        samples = (s for each in episodes for s in Rollout.of(each, 0).samples_of(roles[step]))
-        return [each for each in samples if each.actions]
+        role = Role(shape.roles[step])
+        return [s for each in episodes for s in trained_samples(Rollout.of(each, 0), role)]
 
     return _train(shape, lambda model, step: asyncio.run(play(model, step)))
 
 
 def update(shape: Shape) -> float:
     """Seconds for the same pair, on games that are given."""
-    games = [shape.played(role) for role in _ROLES]
+    games = [shape.played(SpyRole(role)) for role in shape.roles]
     samples = [
         [Sample(e.role, "", e.actions, {GAME: e.advantage}) for game in own for e in game]
         for own in games
@@ -163,7 +160,7 @@ def _train(shape: Shape, samples_for: Callable[[Any, int], list[Sample]]) -> flo
         arguments = GRPOConfig(
             output_dir=folder,
             model_init_kwargs={"dtype": pick_dtype("auto", pick_device())},
-            max_steps=len(_ROLES),
+            max_steps=len(shape.roles),
             num_generations=group,
             per_device_train_batch_size=rows,
             gradient_accumulation_steps=shape.games * group // rows,

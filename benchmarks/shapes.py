@@ -20,6 +20,8 @@ _ONE_ROUND = (
     "eval.documents=0",
 )
 """R-Zero as TRL can play it too: one model, and groups of one size."""
+_SPY_ROLES = (SpyRole.DETECTOR, SpyRole.PERFORMER)
+_OTHER_ROLES = {"reader": ("performer", "performer"), "r-zero": ("challenger", "solver")}
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,14 @@ class Shape:
         return SpyGame(self.settings(*more))
 
     @property
+    def roles(self) -> tuple[str, str]:
+        """The role that each of the two timed updates trains."""
+        return _OTHER_ROLES.get(self.task, _SPY_ROLES)
+
+    @property
     def steps(self) -> int:
         """How many make two updates. A step of the spy game has one for each role."""
-        return 2 if self.task in ("reader", "r-zero") else 1
+        return 1 if self.roles == _SPY_ROLES else 2
 
     def documents(self) -> list[str]:
         """For two updates. Each is longer than it may be, so it is cut to the length."""
