@@ -1,6 +1,6 @@
 """How much compute the laboratory takes to gain 20 points, with and without pairing the roles.
 
-python -m benchmarks.pairing FOLDER
+python -m benchmarks.pairing FOLDER [HEAD_START]
 """
 
 import sys
@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.laboratory import build, quality, train
 from spyrl_trainer.monitoring.metrics import read_log
 
-_GAIN, _EVERY, _STEPS = 0.2, 3, {"strict": 33, "paired": 21}
-"""Both begin with 8 steps of the detector, and then make 13 updates of the performer."""
+_GAIN, _EVERY, _STEPS = 0.2, 3, {"strict": 25, "paired": 13}
+"""After the detector's head start, both make about 13 updates of the performer."""
 
 
 def seconds_to_gain(run: Path) -> float:
@@ -26,17 +26,22 @@ def seconds_to_gain(run: Path) -> float:
     return float(np.interp(_GAIN, np.maximum.accumulate(gains), spent[::_EVERY], right=np.nan))
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, head_start: int = 8) -> None:
     if not (config := folder / "laboratory.yaml").exists():
         build(folder)
     for seed in range(3):
         for schedule, steps in _STEPS.items():
-            own = [f"run.seed={seed}", f"train.schedule={schedule}", f"run.steps={steps}"]
-            run = folder / f"{schedule}-{seed}"
+            own = [
+                f"run.seed={seed}",
+                f"train.schedule={schedule}",
+                f"run.steps={head_start + steps}",
+            ]
+            own += [f"train.head_start={head_start}"]
+            run = folder / f"{schedule}-{head_start}-{seed}"
             outcome = train(config, run, *own, f"eval.every={_EVERY}", "eval.stop_on_harm=false")
             gain = 100 * (outcome.after - outcome.before)
             print(f"{run.name}: {seconds_to_gain(run):.1f} s; {gain:+.0f} in the end", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(Path(sys.argv[1]).resolve(), *map(int, sys.argv[2:]))

@@ -18,6 +18,8 @@ import typer
 from benchmarks.shapes import Shape
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_OPENMP_AS_IT_COMES = {"GOMP_SPINCOUNT": "300000"}
+"""A peer's process imports SpyRL, whose threads sleep as they wait. This undoes that for it."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def comparisons(model: str) -> dict[str, Comparison]:
 def measure(name: str, shape: Shape) -> Measured:
     command = [sys.executable, "-m", "benchmarks.measures", name, json.dumps(vars(shape))]
     with TemporaryFile() as output, TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        peers = {} if name.startswith("our_") else _OPENMP_AS_IT_COMES
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=os.environ | peers)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         for file in (output, errors):
             file.seek(0)

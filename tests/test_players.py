@@ -18,6 +18,7 @@ from spyrl_server.methods.spy.types import Deal, SpyRole
 from spyrl_server.records import Span
 from spyrl_server.sampling.sampler import Needs, Policy, SamplingRequest, TokenPrompt
 from spyrl_server.sampling.turn_sampler import TurnSampler
+from spyrl_trainer.inference.packed import PackedLinear
 from spyrl_trainer.inference.sampler import LocalSampler
 from spyrl_trainer.inference.torch_thread import TorchThread
 from spyrl_trainer.update.learner import Learner
@@ -242,3 +243,19 @@ async def test_a_frozen_role_keeps_the_starting_model(settings_with, tmp_path):
     for role, model in [("performer", trained), ("reader", start), ("performer", trained)]:
         replies = await sampler.generate(SamplingRequest(1, role), uneven_game(0), 1.0)
         assert_sampled_from(model, replies, 1.0)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_packed_layer_follows_its_weight(dtype):
+    if dtype is torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        dtype = torch.float32  # such a processor packs nothing in bf16
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(64, 50, dtype=dtype)
+    packed = PackedLinear(layer.weight, layer.bias)
+    for rows in (1, 2, 20, 96, 97, 20):
+        layer.weight.copy_(torch.randn(50, 64) / 8)
+        inputs = torch.randn(64, rows, dtype=dtype).T[None]
+        torch.testing.assert_close(
+            packed(inputs), layer(inputs), atol=2e-2 if dtype is torch.bfloat16 else 1e-5, rtol=0
+        )

@@ -83,3 +83,18 @@ def test_the_longest_game_is_known_before_play(prompter_with, tokenizer):
     check_context(longest, longest, "it")
     with pytest.raises(UserError, match=r"lower game\.max_document_tokens"):
         check_context(longest, longest - 1, "it")
+
+
+@pytest.mark.parametrize("limit", [1, 5, 40, 300])
+def test_a_cut_is_where_the_whole_texts_tokens_reach_the_limit(tokenizer, limit):
+    """Long tokens take it past the first part that is tried, and short texts are not encoded."""
+    for text in (
+        " ".join(DOCUMENTS),
+        " earthquake" * 400,
+        "政府" * 400,
+        "~" * (limit - 1),
+        "~" * 301,
+    ):
+        offsets = tokenizer._plain.encode(text, add_special_tokens=False).offsets
+        expected = text if len(offsets) <= limit else text[: max(1, offsets[limit][0])]
+        assert tokenizer.cut(text, limit) == expected

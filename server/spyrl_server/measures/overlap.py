@@ -41,7 +41,7 @@ def copying(source: str, output: str) -> float:
 
 def words(text: str) -> list[str]:
     """The words of a text in any script, in lower case."""
-    return list(_WORD.findall(_folded(text)))
+    return _found(_WORD, text)
 
 
 def phrases(sequence: Sequence[str], length: int) -> set[str]:
@@ -66,11 +66,13 @@ def _phrases_of_source(source: str) -> set[str]:
 
 @lru_cache(maxsize=4)
 def _content(text: str) -> set[str]:
-    return set(_CONTENT_WORD.findall(_folded(text)))
+    return set(_found(_CONTENT_WORD, text))
 
 
-def _folded(text: str) -> str:
-    return normalize("NFC", text.casefold())
+def _found(pattern: regex.Pattern[str], text: str) -> list[str]:
+    # Left to itself, regex lets go of the interpreter's lock at every match. Beside other threads,
+    # getting it back takes many times as long as the match.
+    return list(pattern.findall(normalize("NFC", text.casefold()), concurrent=False))
 
 
 def _share(items: set[str], among: set[str]) -> float:

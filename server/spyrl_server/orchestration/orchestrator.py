@@ -183,7 +183,12 @@ class Orchestrator:
         announce = partial(until_available, games.set_status, opening.id)
         span = await asyncio.to_thread(self._passage, opening, text)
         episode = await self._player.play(
-            opening.id, text[span.start : span.end], row, announce, opening.slot
+            opening.id,
+            text[span.start : span.end],
+            row,
+            announce,
+            opening.slot,
+            fits=self._in_passages,
         )
         store = method.store_episode if isinstance(method, HasOwnTables) else store_transcript
         rollout = await asyncio.to_thread(lambda: Rollout.of(episode, opening.slot).encode())

@@ -68,12 +68,17 @@ class EpisodePlayer:
         row: Row | None = None,
         announce: Callable[[Status], Awaitable[None]] = _unannounced,
         slot: int | None = None,
+        *,
+        fits: bool = False,
     ) -> Episode:
-        """Play game `number` on a document. Raises EpisodeError if only this game has failed."""
+        """Play game `number` on a document. Raises EpisodeError if only this game has failed.
+
+        With `fits`, the text is known to be no longer than a game's document may be.
+        """
         method, seed = self.method, self.method.config.run.seed
         prompter = self.prompter.about(row) if row else self.prompter
-        case = await asyncio.to_thread(case_of, prompter, text, number=number, seed=seed)
-        case = replace(case, state=self.state, slot=slot)
+        document = text if fits else await asyncio.to_thread(prompter.cut, text)
+        case = replace(_case_on(prompter, document, number, seed), state=self.state, slot=slot)
         sampler = TurnSampler(prompter, self.sampler, game=number, seed=seed)
         agents = Agents(method.roles, sampler, self._context, self.judge, announce)
         try:
@@ -94,6 +99,10 @@ class EpisodePlayer:
 
 
 def case_of(prompter: Prompter, text: str, *, number: int, seed: int) -> Case:
-    document, think = prompter.cut(text), prompter.game.think
+    return _case_on(prompter, prompter.cut(text), number, seed)
+
+
+def _case_on(prompter: Prompter, document: str, number: int, seed: int) -> Case:
+    think = prompter.game.think
     prompt = Prompt(prompter.task.plain_text(think=think), document, think)
     return Case(number, seed, document, prompt, row=prompter.task.row)

@@ -4,7 +4,7 @@ import json
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -21,6 +21,10 @@ from spyrl_server.sampling.replies import with_thinking_closed
 
 _LONGEST_TOKEN = 32
 """The most characters that tokens can average. It spares tokenizing all of a huge document."""
+_USUAL_TOKEN = 6
+"""Tokens seldom average more characters than this, so a long text is first tried only so far."""
+_UNSETTLED = 32
+"""So many of a part's last tokens might differ from those that the whole text has there."""
 
 
 def load_tokenizer(model: ModelConfig) -> Any:
@@ -57,6 +61,8 @@ class ChatTokenizer:
         added = description["added_tokens"]
         self._with_controls = Tokenizer.from_str(json.dumps(description))
         self._plain = Tokenizer.from_str(json.dumps(description | {"added_tokens": []}))
+        self._own_markup = lru_cache(maxsize=256)(self.markup)
+        """For our frames and cues, which every prompt has."""
         self._common = math.log(self._plain.get_vocab_size()) / 2
         self._controls = {token["id"] for token in added if token["content"].strip()}
         self.channels = channels_of([token["content"] for token in added])
@@ -78,14 +84,15 @@ class ChatTokenizer:
 
         A text that spells a control token is encoded by itself, so that it stays text.
         """
-        whole, opening, closing = map(self.markup, (before + text + after, before, after))
+        whole = self.markup(before + text + after)
+        opening, closing = self._own_markup(before), self._own_markup(after)
         if self._count_controls(whole) == self._count_controls(opening + closing):
             return whole
         return opening + self.text(text) + closing
 
     def following(self, markup: str) -> Tokens:
         """Our own text as it goes on from a word, with no space that SentencePiece puts first."""
-        word, whole = self.markup("a"), self.markup(f"a{markup}")
+        word, whole = self._own_markup("a"), self._own_markup(f"a{markup}")
         return (
             whole[len(word) :] if common_length(word, whole) == len(word) else self.markup(markup)
         )
@@ -105,8 +112,13 @@ class ChatTokenizer:
 
     def cut(self, text: str, limit: int) -> str:
         """The beginning of the text that fits in `limit` tokens, and at least one character."""
+        if len(text) < limit and text.isascii():  # no token is shorter than a byte
+            return text
         text = text[: limit * _LONGEST_TOKEN]
-        encoding = self._plain.encode_batch([text], add_special_tokens=False)[0]
+        for part in dict.fromkeys([text[: limit * _USUAL_TOKEN], text]):
+            encoding = self._plain.encode_batch([part], add_special_tokens=False)[0]
+            if len(encoding) > limit + _UNSETTLED:
+                break
         if len(encoding) <= limit:
             return text
         return text[: max(1, encoding.offsets[limit][0])]

@@ -51,8 +51,9 @@ _NOT_UP_YET = re.compile("Connection refused|timeout|resolve host|closed the con
 class Rows:
     """One transaction's access to one run's rows."""
 
-    def __init__(self, connection: Connection, run_id: str) -> None:
-        self._connection, self._run_id = connection, run_id
+    def __init__(self, connection: Connection, run_id: str, tables: set[str]) -> None:
+        """`tables` are those that the database is known to have, and it is added to."""
+        self._connection, self._run_id, self._tables = connection, run_id, tables
         self.run = connection.execute
         self.is_sqlite = connection.dialect.name == "sqlite"
 
@@ -74,7 +75,9 @@ class Rows:
 
     def has(self, table: Table) -> bool:
         """A reader does not migrate, so an older run's database may lack a table."""
-        return inspect(self._connection).has_table(table.name)
+        if table.name not in self._tables and inspect(self._connection).has_table(table.name):
+            self._tables.add(table.name)
+        return table.name in self._tables
 
     def next_id(self, table: Table) -> int:
         return int(self.run(self.select(table, func.max(table.c.id))).scalar() or 0) + 1
@@ -87,16 +90,17 @@ class Database:
         self.engine, self.run_id, self._damaged = engine, run_id, damaged
         # A run has one server, so this lock puts all of the run's writes in one order.
         self._writing = threading.Lock()
+        self._tables: set[str] = set()
 
     @contextmanager
     def read(self) -> Iterator[Rows]:
         with self._naming_damage(), self.engine.connect() as connection:
-            yield Rows(connection, self.run_id)
+            yield Rows(connection, self.run_id, self._tables)
 
     @contextmanager
     def write(self) -> Iterator[Rows]:
         with self._naming_damage(), self._writing, self.engine.begin() as connection:
-            yield Rows(connection, self.run_id)
+            yield Rows(connection, self.run_id, self._tables)
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:

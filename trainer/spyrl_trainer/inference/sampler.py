@@ -19,6 +19,7 @@ from spyrl_server.sampling.sampler import Needs, Odds, Policy, SamplingRequest, 
 from spyrl_trainer.checkpoint.weights import read_weights
 from spyrl_trainer.inference.decoding import Row, decode
 from spyrl_trainer.inference.kv_cache import cache_size
+from spyrl_trainer.inference.packed import pack
 from spyrl_trainer.inference.torch_thread import TorchThread
 from spyrl_trainer.model.head import Query
 from spyrl_trainer.model.policy_model import PolicyModel, answers_to
@@ -60,6 +61,7 @@ class LocalSampler:
         self._policy_model = PolicyModel(
             config.model, needs.roles, on_cpu=on_cpu, pictures=Pictures.of(config)
         )
+        pack(self._policy_model)
         self._budget = config.server.batch_tokens or _BATCH_TOKENS[self._policy_model.device.type]
         self._version: int | None = None
         self._prefix_caches: dict[str | None, PrefixCache] = {}

@@ -1,7 +1,7 @@
 """The output head, applied only where an answer is wanted, a chunk of logits at a time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -38,6 +38,8 @@ class Head(nn.Module):
     def __init__(self, weight: nn.Parameter, config: PreTrainedConfig) -> None:
         super().__init__()
         self.weight = weight
+        self.product: Callable[[Tensor], Tensor] = lambda hidden: linear(hidden, self.weight)
+        """The product with the whole weight. A sampler may put a faster one in its place."""
         self._cap: float | None = getattr(config, "final_logit_softcapping", None)
         self._divisor = getattr(config, "logits_scaling", 1) / (
             getattr(config, "logit_scale", 0) or 1
@@ -45,7 +47,7 @@ class Head(nn.Module):
 
     def logits(self, hidden: Tensor, weight: Tensor | None = None) -> Tensor:
         """Granite and Cohere scale their logits, and Gemma caps them."""
-        logits = linear(hidden, self.weight if weight is None else weight)
+        logits = self.product(hidden) if weight is None else linear(hidden, weight)
         if self._divisor != 1:
             logits = logits / self._divisor
         return (logits / self._cap).tanh() * self._cap if self._cap else logits

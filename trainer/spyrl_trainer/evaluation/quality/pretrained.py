@@ -18,7 +18,7 @@ type Reading = Callable[[Any, Tensor, Tensor], Tensor]
 
 _REMEMBERED = 20_000
 """How many results are kept. The largest is an embedding, of 1.5 kB."""
-_TOKENS_A_PASS = {"cpu": 384, "cuda": 4096}
+_TOKENS_A_PASS = {"cpu": 128, "cuda": 4096}
 _WIDTH_STEP = 8
 
 
