@@ -9,6 +9,7 @@ from transformers import AutoModelForCausalLM
 
 from spyrl_server.config.schema import ModelConfig
 from spyrl_server.sampling.sampler import Policy
+from spyrl_trainer.checkpoint import shards
 from spyrl_trainer.checkpoint.export import write_export
 from spyrl_trainer.checkpoint.model_reference import ModelReference
 from spyrl_trainer.model.norms import fuse_norms
@@ -48,8 +49,9 @@ def test_logprobs_and_gradients_equal_the_models_own(model_of, family, rank):
 @each_family
 @pytest.mark.anyio
 async def test_the_sampler_takes_published_weights_and_draws_from_them(
-    settings_with, model_of, tmp_path, family
+    settings_with, model_of, tmp_path, family, monkeypatch
 ):
+    monkeypatch.setattr(shards, "_NUMBERS_IN_A_SHARD", 50_000)
     folder = model_in(family, model_of)
     config = settings_with(f"model.name={folder}").config
     learner, players = learner_of(config), await sampler_for(config, range(0, 1024, 40))

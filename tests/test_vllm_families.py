@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 
 from spyrl_server.errors import ReloadError, SamplerDownError, UserError
 from spyrl_server.sampling.sampler import Policy, SamplingRequest, TokenPrompt
+from spyrl_trainer.checkpoint import shards
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.serving import vllm_config
 from spyrl_trainer.update.loss import logprobs_under
@@ -87,7 +88,8 @@ async def test_vllm_plays_what_was_trained(settings_with, model_of, tmp_path, fa
     await reloads_follow_the_trainer(settings_with(*overrides), tmp_path)
 
 
-async def test_a_model_that_is_split_over_two_ranks(settings_with, model_of, tmp_path):
+async def test_a_model_that_is_split_over_two_ranks(settings_with, model_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_NUMBERS_IN_A_SHARD", 1)  # and over several files
     overrides = [
         f"model.name={model_in('qwen3', model_of)}",
         "model.dtype=bfloat16",

@@ -94,11 +94,19 @@ def test_two_ranks_equal_one_process_in_every_family(families, family, rank):
     got, expected = (masters(each, "exp_avg") for each in folders)
     assert got.keys() == expected.keys()
     assert relative_error(got.values(), expected.values()) < 1e-3
+    if rank == "null":  # the ranks' files together hold what one process writes in one
+        ours, plain = (tensors_in(each.glob("weights/model*.safetensors")) for each in folders)
+        assert {n: t.shape for n, t in ours.items()} == {n: t.shape for n, t in plain.items()}
 
 
 def masters(folder, kept="weights"):
-    [path] = folder.glob(f"**/{kept}-*.safetensors")
-    return dict(sorted(load_file(path).items()))
+    return tensors_in(folder.glob(f"**/{kept}-*.safetensors"))
+
+
+def tensors_in(paths):
+    named = [each for path in paths for each in load_file(path).items()]
+    assert len(named) == len(dict(named)) > 0
+    return dict(sorted(named))
 
 
 def test_the_ranks_work_is_uneven():
@@ -127,5 +135,5 @@ def test_published_weights_load_with_their_tied_head(results, stage):
     model = AutoModelForCausalLM.from_pretrained(folder / "weights")
     trained = masters(folder / "checkpoint")
     assert all(torch.equal(each, trained[name]) for name, each in model.named_parameters())
-    head = load_file(folder / "weights/model.safetensors")["lm_head.weight"]
+    head = tensors_in(folder.glob("weights/model-*.safetensors"))["lm_head.weight"]
     assert torch.equal(head, trained["model.embed_tokens.weight"])

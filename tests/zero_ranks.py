@@ -9,6 +9,7 @@ import torch.distributed as dist
 
 from spyrl_server.config.settings import load_settings
 from spyrl_server.methods.spy.types import SpyRole
+from spyrl_trainer.checkpoint import shards
 from spyrl_trainer.update.distributed import DistributedLearner
 from tests.games import learner_of, made_up_game, only
 
@@ -34,6 +35,7 @@ def work(learner, folder, restore=None):
 
 
 if __name__ == "__main__":
+    shards._NUMBERS_IN_A_SHARD = 1  # a file for each layer, so that every rank has some
     leave, dist.destroy_process_group = (
         dist.destroy_process_group,
         lambda: None,

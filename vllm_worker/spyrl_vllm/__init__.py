@@ -32,11 +32,8 @@ class WeightChecks:
         """vLLM's own loader says what this rank should hold, for any family and any split."""
         model = self.get_model()
         with torch.inference_mode():
-            with (
-                _stand_ins(model) as expected,
-                safe_open(Path(folder, "model.safetensors"), "pt") as file,
-            ):
-                model.load_weights((name, file.get_tensor(name)) for name in file.offset_keys())
+            with _stand_ins(model) as expected:
+                model.load_weights(_tensors_in(Path(folder)))
             for (name, module, kind), tensor in expected.items():
                 if not _holds(module, kind, tensor):
                     raise RuntimeError(f"{name}.{kind} is not the one in {folder}")
@@ -51,6 +48,12 @@ class WeightChecks:
             raise RuntimeError(f"no loaded adapter is the one in {folder}")
         if idle := {name for each in same for name in each.loras} - manager.modules.keys():
             raise RuntimeError(f"vLLM has no layer {min(idle)} for the adapter in {folder}")
+
+
+def _tensors_in(folder: Path) -> Iterator[tuple[str, Tensor]]:
+    for path in sorted(folder.glob("model*.safetensors")):
+        with safe_open(path, "pt") as file:
+            yield from ((name, file.get_tensor(name)) for name in file.offset_keys())
 
 
 def _is_adapter(adapter: Any, saved: Callable[[torch.dtype], list[int]]) -> bool:

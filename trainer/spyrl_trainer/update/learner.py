@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -27,8 +26,9 @@ from spyrl_server.episode.training_items import (
 from spyrl_server.errors import UserError
 from spyrl_server.progress import log
 from spyrl_trainer.checkpoint.optimizer_state import restore_state, save_state
-from spyrl_trainer.checkpoint.weights import untrained_weights, write_weights
-from spyrl_trainer.checkpoint.writing import Writer, Writing
+from spyrl_trainer.checkpoint.shards import shards_of
+from spyrl_trainer.checkpoint.weights import untrained_weights, write_adapters, write_model
+from spyrl_trainer.checkpoint.writing import Writing
 from spyrl_trainer.engine.interface import Engine
 from spyrl_trainer.engine.pytorch import TorchEngine
 from spyrl_trainer.model.policy_model import PolicyModel
@@ -100,6 +100,7 @@ class Learner:
             )
             self._frozen_start = start.requires_grad_(False)
         self._untrained = untrained_weights(self.policy_model)  # before an engine splits them
+        self._shards = shards_of(self.policy_model.all_trained)
         self.engine = engine(self.policy_model, train)
         self._steps = dict.fromkeys(self.policy_model.adapters, 0)
 
@@ -153,20 +154,13 @@ class Learner:
 
     def publish(self, folder: Path) -> Writing:
         """Write the weights for the players, in the precision that they compute in."""
-        tensors, writer = {}, Writer()
-        for name, parameter in self.policy_model.all_trained.items():
-            whole = self.engine.read(parameter, "weights")
-            if self.engine.rank == 0:
-                tensors[name] = whole.to("cpu", self.policy_model.dtype, copy=True)
-        if self.engine.rank == 0:
-            writer.then(
-                partial(write_weights, self.policy_model, self._untrained | tensors, folder)
-            )
-        return writer.close()
+        if self._config.model.lora_rank:
+            return write_adapters(self.policy_model, self.engine, folder)
+        return write_model(self.policy_model, self.engine, self._shards, self._untrained, folder)
 
     def save(self, folder: Path) -> Writing:
         """Whole fp32 tensors by name, so that any number of ranks can take them up."""
-        return save_state(self.policy_model, self.engine, self._steps, folder)
+        return save_state(self.policy_model, self.engine, self._shards, self._steps, folder)
 
     def restore(self, folder: Path) -> None:
         self._steps = restore_state(self.policy_model, self.engine, folder)
