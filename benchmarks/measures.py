@@ -25,6 +25,7 @@ from spyrl_trainer.inference.torch_thread import TorchThread
 from spyrl_trainer.launch.methods import method_of
 from spyrl_trainer.launch.players import player_for, prompter_for
 from spyrl_trainer.launch.serving import vllm_config
+from spyrl_trainer.model.policy_model import pick_device, pick_dtype
 
 
 def our_end_to_end(shape: Shape) -> float:
@@ -89,7 +90,9 @@ def vllm_sampling(shape: Shape) -> float:
     }
     with TemporaryDirectory() as folder:
         options, url = Path(folder, "vllm.yaml"), f"http://127.0.0.1:{port}"
-        options.write_text(vllm_config(shape.method(), 1))
+        # Left to itself, vLLM would compute in bf16 even on a CPU that can only emulate it.
+        dtype = str(pick_dtype("auto", pick_device())).removeprefix("torch.")
+        options.write_text(vllm_config(shape.method(f"model.dtype={dtype}"), 1))
         command = [os.environ["SPEED_VLLM"], "serve", "--config", str(options), "--enforce-eager"]
         # Its CPU build crashes when it splits the prefill of a request that has a seed.
         command.append("--max-num-batched-tokens=32768")
