@@ -47,6 +47,7 @@ def comparisons(model: str) -> dict[str, Comparison]:
             "Two updates of the reader game, with play", replace(usual, task="reader"), *whole, 4
         ),
         "r-zero": Comparison("A round of R-Zero", Shape(model, 96, 64, 1, "r-zero"), *whole, 2),
+        "r-zero-4": Comparison("A round of R-Zero", Shape(model, 96, 64, 4, "r-zero"), *whole, 2),
         "update": Comparison("The updates alone", replace(usual, checkpointing=True), *update, 4),
         "long": Comparison("The updates alone", long, *update, 4),
         "writing": Comparison("Writing, with play", writing, *whole, 1.5),
