@@ -70,7 +70,7 @@ def write_model(
 
 
 def _write_index(paths: Sequence[Path]) -> None:
-    places = {}
+    places: dict[str, str] = {}
     for path in paths:
         with safe_open(path, "pt") as file:
             places |= dict.fromkeys(file.offset_keys(), path.name)

@@ -43,7 +43,7 @@ def pack(policy_model: PolicyModel) -> None:
         for name, module in policy_model.model.get_decoder().named_modules()
         if type(module) is nn.Linear and "lora_" not in name
     ]
-    size = sum(each.weight.nbytes for each in (*layers, policy_model.head))
+    size = policy_model.head.weight.nbytes + sum(layer.weight.nbytes for layer in layers)
     # The learner may be yet to come, with fp32 masters, two moments and gradients.
     if 10 * size < psutil.virtual_memory().available:
         for layer in layers:
