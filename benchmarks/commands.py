@@ -57,11 +57,12 @@ def write_documents(path: Path, count: int) -> None:
         file.writelines(f'{{"text": "{n}. {bodies[n % 500]}}}\n' for n in range(count))
 
 
-def write_answers(path: Path, count: int) -> None:
+def write_answers(path: Path, count: int, length: int = 15) -> None:
+    """An output is made of `length` reports, and 15 of them have about 400 words."""
     random, reports = Random(0), demo.reports()
     with path.open("w") as file:
         for n in range(count):
-            gold, output = (" ".join(random.sample(reports, 15)) for _ in range(2))
+            gold, output = (" ".join(random.sample(reports, k)) for k in (15, length))
             row = {"question": "?", "answer": str(n), "summary": gold}
             file.write(json.dumps(row | {"output": rf"{output} \boxed{{{n}}}"}) + "\n")
 
@@ -107,8 +108,10 @@ def with_a_model(folder: Path, run: Path) -> None:
         timed(f"`eval rouge --model`, {count} documents of 400 words", *command)
         options = "--data", data, "--field", "output", "--cache", folder / f"new-{count}"
         timed(f"`generate`, {count} documents of 400 words", _SPYRL, "generate", last, *options)
-        options = "--data", data, "--field", "summary", "--outputs", data
-        timed(f"`eval quality`, {count} outputs of 400 words", _SPYRL, "eval", "quality", *options)
+    for count, length, words in ((8, 1, 27), (80, 1, 27), (8, 15, 400)):
+        write_answers(data, count, length)
+        command = _SPYRL, "eval", "quality", "--data", data, "--field", "summary", "--outputs", data
+        timed(f"`eval quality`, {count} outputs of {words} words", *command)
 
 
 def main(folder: Path, documents: int = 100_000, run: Path | None = None) -> None:

@@ -76,6 +76,14 @@ def test_an_output_that_ran_out_is_unfinished(grader):
     assert cut.score == 0
 
 
+def test_a_sentence_off_the_subject_only_thins_out_the_rest(grader):
+    alone = grade(grader, SUMMARY).parts["faithful"]
+    share = (len(SUMMARY) + 1) / (len(SUMMARY) + len(BEES) + 2)
+    for output in (f"{BEES} {SUMMARY}", f"{SUMMARY} {BEES}"):
+        assert grade(grader, output).parts["faithful"] == pytest.approx(alone * share)
+    assert alone > 0.3
+
+
 def test_a_story_may_invent(grader):
     prompt = "Write about a lighthouse keeper who finds a letter in a bottle."
     story = (

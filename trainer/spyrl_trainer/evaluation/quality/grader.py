@@ -6,7 +6,7 @@ In a product, failing any one part fails all. The root keeps a few high scores f
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from statistics import fmean
 
 import torch
@@ -44,7 +44,10 @@ class _Reading:
     """The cosine of each written sentence (a row) with each sentence of the source (a column)."""
     fluency: list[float]
     support: list[float] | None
-    """The document's support for each written sentence. It is None where invention is wanted."""
+    """The document's support for each written sentence that is on its subject at all.
+
+    It is None where invention is wanted.
+    """
 
 
 class QualityGrader:
@@ -68,13 +71,20 @@ class QualityGrader:
         written = [sentences(clean(answer.output)) or [""] for answer in answers]
         vectors = (_by_group(self._meaning.of, texts) for texts in (written, sources))
         likeness = [torch.stack(a) @ torch.stack(b).T for a, b in zip(*vectors, strict=True)]
-        claims = (
-            [(evidence(source, row), claim) for claim, row in zip(own, rows, strict=True)]
-            for source, own, rows in zip(sources, written, likeness, strict=True)
-        )
+        claims = map(_claims, sources, written, likeness, strict=True)
         support = [None] * len(answers) if open_ended else _by_group(self._support.of, [*claims])
         fluency = _by_group(self._fluency.of, written)
         return list(map(_Reading, sources, written, likeness, fluency, support, strict=True))
+
+
+def _claims(source: list[str], written: list[str], likeness: Tensor) -> list[tuple[str, str]]:
+    """A sentence that is off the subject earns nothing, so the slowest model is spared it."""
+    pairs = compress(zip(written, likeness, strict=True), _on_subject(likeness))
+    return [(evidence(source, row), claim) for claim, row in pairs]
+
+
+def _on_subject(likeness: Tensor) -> list[float]:
+    return [_ON_SUBJECT(each) for each in likeness.amax(1).tolist()]
 
 
 def _parts(answer: Answer, reading: _Reading) -> dict[str, float]:
@@ -83,8 +93,8 @@ def _parts(answer: Answer, reading: _Reading) -> dict[str, float]:
     parts = {}
     if reading.support is not None:
         # Vague padding is entailed by any document, and would thin out what is copied.
-        on_subject = [_ON_SUBJECT(each) for each in reading.likeness.amax(1).tolist()]
-        borne_out = fmean(_products(reading.support, on_subject), sizes)
+        on_subject, support = _on_subject(reading.likeness), iter(reading.support)
+        borne_out = fmean([each and each * next(support) for each in on_subject], sizes)
         parts["faithful"] = borne_out * known_share(document, written)
         weights = _products(sizes, on_subject) if any(on_subject) else sizes
     covered = [_COVERED(each) for each in reading.likeness.amax(0).tolist()]
