@@ -110,8 +110,9 @@ def with_a_model(folder: Path, run: Path) -> None:
         timed(f"`generate`, {count} documents of 400 words", _SPYRL, "generate", last, *options)
     for count, length, words in ((8, 1, 27), (80, 1, 27), (8, 15, 400)):
         write_answers(data, count, length)
-        command = _SPYRL, "eval", "quality", "--data", data, "--field", "summary", "--outputs", data
-        timed(f"`eval quality`, {count} outputs of {words} words", *command)
+        files = "--data", data, "--field", "summary", "--outputs", data
+        title = f"`eval quality`, {count} outputs of {words} words"
+        timed(title, _SPYRL, "eval", "quality", *files)
 
 
 def main(folder: Path, documents: int = 100_000, run: Path | None = None) -> None:
