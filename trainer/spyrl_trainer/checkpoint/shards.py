@@ -44,6 +44,7 @@ def write_in_turns(
     Every rank goes through every file's tensors, because gathering one takes them all.
     """
     writer = Writer()
+    writer.then(partial(next(iter(files)).parent.mkdir, parents=True, exist_ok=True))
     for number, (path, tensors) in enumerate(files.items()):
         mine = number % engine.ranks == engine.rank
         shard = {n: each.detach().to("cpu", dtype, copy=True) for n, each in tensors if mine}
