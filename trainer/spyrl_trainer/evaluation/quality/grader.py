@@ -6,7 +6,7 @@ In a product, failing any one part fails all. The root keeps a few high scores f
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import islice
 from statistics import fmean
 
 import torch
@@ -33,6 +33,9 @@ _OWN_WORDS = Ramp(0.9, 0.4)
 _AT_ONCE = 256
 """How many answers are graded together. This bounds the memory that their sentences take."""
 
+type _Claim = tuple[str, str] | None
+"""Evidence and a sentence. One that is off the subject earns nothing, so it is not checked."""
+
 
 @dataclass(frozen=True)
 class _Reading:
@@ -44,7 +47,7 @@ class _Reading:
     """The cosine of each written sentence (a row) with each sentence of the source (a column)."""
     fluency: list[float]
     support: list[float] | None
-    """The document's support for each written sentence that is on its subject at all.
+    """The document's support for each written sentence, or 0 for one that is off its subject.
 
     It is None where invention is wanted.
     """
@@ -72,15 +75,19 @@ class QualityGrader:
         vectors = (_by_group(self._meaning.of, texts) for texts in (written, sources))
         likeness = [torch.stack(a) @ torch.stack(b).T for a, b in zip(*vectors, strict=True)]
         claims = map(_claims, sources, written, likeness, strict=True)
-        support = [None] * len(answers) if open_ended else _by_group(self._support.of, [*claims])
+        support = [None] * len(answers) if open_ended else _by_group(self._supported, [*claims])
         fluency = _by_group(self._fluency.of, written)
         return list(map(_Reading, sources, written, likeness, fluency, support, strict=True))
 
+    def _supported(self, claims: Sequence[_Claim]) -> list[float]:
+        asked = [claim for claim in claims if claim]
+        found = dict(zip(asked, self._support.of(asked), strict=True))
+        return [found[claim] if claim else 0.0 for claim in claims]
 
-def _claims(source: list[str], written: list[str], likeness: Tensor) -> list[tuple[str, str]]:
-    """A sentence that is off the subject earns nothing, so the slowest model is spared it."""
-    pairs = compress(zip(written, likeness, strict=True), _on_subject(likeness))
-    return [(evidence(source, row), claim) for claim, row in pairs]
+
+def _claims(source: list[str], written: list[str], likeness: Tensor) -> list[_Claim]:
+    rows = zip(written, likeness, _on_subject(likeness), strict=True)
+    return [(evidence(source, row), claim) if share else None for claim, row, share in rows]
 
 
 def _on_subject(likeness: Tensor) -> list[float]:
@@ -93,8 +100,8 @@ def _parts(answer: Answer, reading: _Reading) -> dict[str, float]:
     parts = {}
     if reading.support is not None:
         # Vague padding is entailed by any document, and would thin out what is copied.
-        on_subject, support = _on_subject(reading.likeness), iter(reading.support)
-        borne_out = fmean([each and each * next(support) for each in on_subject], sizes)
+        on_subject = _on_subject(reading.likeness)
+        borne_out = fmean(_products(reading.support, on_subject), sizes)
         parts["faithful"] = borne_out * known_share(document, written)
         weights = _products(sizes, on_subject) if any(on_subject) else sizes
     covered = [_COVERED(each) for each in reading.likeness.amax(0).tolist()]
